@@ -1,0 +1,2 @@
+//! The tole command: run unattended LLM missions that outlive provider outages.
+fn main() {}

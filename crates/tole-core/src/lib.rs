@@ -1,0 +1,1 @@
+//! An LLM agent loop that outlives provider outages: tools, retries, failover and durable sessions.

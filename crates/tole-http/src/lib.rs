@@ -1,0 +1,1 @@
+//! A lean HTTP transport for LLM calls: pooling, TLS, HTTP/2, proxies, timeouts, size limits and SSE.

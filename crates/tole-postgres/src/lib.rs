@@ -1,0 +1,1 @@
+//! tole sessions, link health and a mission queue on PostgreSQL.

@@ -1,0 +1,1 @@
+//! Test LLM agents against faults: a scripted provider and a loopback server for four wire styles.

@@ -1,0 +1,1 @@
+//! LLM providers for OpenAI Chat Completions, OpenAI Responses, Anthropic Messages and Gemini.
