@@ -12,7 +12,7 @@ use tole_provider::Memo;
 pub(crate) use answer::{Answer, Block};
 pub(crate) use delivery::Break;
 pub use delivery::Point;
-pub(crate) use fault::{Cause, Fault};
+pub(crate) use fault::Fault;
 
 /// What a provider does with one call: an answer or a fault, and how it is delivered.
 ///
