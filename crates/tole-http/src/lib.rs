@@ -1,1 +1,21 @@
-//! A lean HTTP transport for LLM calls: pooling, TLS, HTTP/2, proxies, timeouts, size limits and SSE.
+#![doc = include_str!("../README.md")]
+
+mod body;
+mod client;
+mod clock;
+mod connector;
+mod failure;
+mod options;
+mod proxy;
+mod response;
+mod sse;
+mod tls;
+
+pub use body::Body;
+pub use bytes::Bytes;
+pub use client::HttpClient;
+pub use http;
+pub use options::{HttpOptions, HttpOptionsError, Limits, Timeouts};
+pub use proxy::Proxy;
+pub use response::ResponseBody;
+pub use sse::{SseEvent, SseParser};

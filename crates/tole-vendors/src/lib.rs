@@ -1,1 +1,46 @@
-//! LLM providers for OpenAI Chat Completions, OpenAI Responses, Anthropic Messages and Gemini.
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+// The styles share helpers, not all of which each one uses.
+#![cfg_attr(
+    not(all(
+        feature = "openai",
+        feature = "responses",
+        feature = "anthropic",
+        feature = "gemini"
+    )),
+    allow(dead_code, unused_imports)
+)]
+
+#[cfg(feature = "_wire")]
+mod config;
+#[cfg(feature = "_wire")]
+mod decode;
+#[cfg(feature = "_wire")]
+mod driver;
+#[cfg(feature = "_wire")]
+mod encode;
+mod failure;
+#[cfg(feature = "_wire")]
+mod json;
+#[cfg(feature = "_wire")]
+mod styles;
+
+pub use failure::classify;
+#[cfg(feature = "anthropic")]
+pub use styles::anthropic::AnthropicProvider;
+#[cfg(feature = "gemini")]
+pub use styles::gemini::GeminiProvider;
+#[cfg(feature = "openai")]
+pub use styles::openai::OpenAiProvider;
+#[cfg(feature = "responses")]
+pub use styles::responses::ResponsesProvider;
+#[cfg(feature = "_wire")]
+pub use {
+    config::{
+        KeyFn, KeyHeader, Quirks, Reasoning, ReasoningSwitch, Style, Target, TargetError,
+        Temperature, VENDORS, Vendor, WireOptions,
+    },
+    decode::Decoder,
+    tole_http::{HttpClient, Limits, Timeouts},
+    tole_provider::Price,
+};

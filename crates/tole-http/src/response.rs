@@ -1,0 +1,111 @@
+//! Reading a response's body within its time and size limits.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::StatusCode;
+use hyper::body::{Body as _, Incoming};
+use tole_provider::ProviderError;
+
+use crate::clock::{Clock, Expiry};
+use crate::{Limits, failure};
+
+/// An error's status says most of it, so its body is not worth a long wait.
+const ERROR_BODY_TIME: Duration = Duration::from_secs(2);
+/// Covers a last chunk that a delayed acknowledgement holds back.
+const DRAIN_TIME: Duration = Duration::from_millis(50);
+
+/// A response's body. Dropping it before its end closes the request.
+///
+/// When the status is not a success, the body ends quietly after
+/// [`error_bytes`](Limits::error_bytes), after 2 seconds, or where it breaks: the status stands.
+#[derive(Debug)]
+pub struct ResponseBody {
+    incoming: Incoming,
+    clock: Clock,
+    limits: Limits,
+    read: u64,
+    success: bool,
+}
+
+impl ResponseBody {
+    pub(crate) fn new(
+        incoming: Incoming,
+        status: StatusCode,
+        mut clock: Clock,
+        limits: Limits,
+    ) -> Self {
+        let success = status.is_success();
+        clock.heard();
+        clock.set_patience((!success).then_some(ERROR_BODY_TIME));
+        Self { incoming, clock, limits, read: 0, success }
+    }
+
+    /// The next bytes, or `None` at the end.
+    ///
+    /// # Errors
+    /// `Timeout`; `DroppedStream` if the connection breaks; `Malformed` past
+    /// [`stream_bytes`](Limits::stream_bytes).
+    pub fn chunk(&mut self) -> impl Future<Output = Result<Option<Bytes>, ProviderError>> {
+        poll_fn(|cx| if self.success { self.poll_chunk(cx) } else { self.poll_excerpt(cx).map(Ok) })
+    }
+
+    /// The whole body.
+    ///
+    /// # Errors
+    /// Those of [`chunk`](Self::chunk), and `Malformed` past [`reply_bytes`](Limits::reply_bytes).
+    pub async fn bytes(mut self) -> Result<Vec<u8>, ProviderError> {
+        let mut whole = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            if whole.len() + chunk.len() > self.limits.reply_bytes {
+                return Err(failure::too_large("the body", self.limits.reply_bytes));
+            }
+            whole.extend_from_slice(&chunk);
+        }
+        Ok(whole)
+    }
+
+    /// Takes the body to have ended if it is still open after `patience`. `None` undoes that.
+    pub fn end_within(&mut self, patience: Option<Duration>) {
+        self.clock.set_patience(patience);
+    }
+
+    /// Discards the rest, so that the connection can serve another request. It gives up on a
+    /// server that keeps the body open for more than 50 ms.
+    pub async fn drain(&mut self) {
+        if !self.incoming.is_end_stream() {
+            self.end_within(Some(DRAIN_TIME));
+            while let Ok(Some(_)) = self.chunk().await {}
+        }
+    }
+
+    fn poll_excerpt(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
+        let room = (self.limits.error_bytes as u64).saturating_sub(self.read) as usize;
+        if room == 0 {
+            return Poll::Ready(None);
+        }
+        self.poll_chunk(cx)
+            .map(|chunk| chunk.ok()?.map(|chunk| chunk.slice(..room.min(chunk.len()))))
+    }
+
+    fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, ProviderError>> {
+        let Poll::Ready(frame) = Pin::new(&mut self.incoming).poll_frame(cx) else {
+            return self.clock.poll_expiry(cx).map(|expiry| match expiry {
+                Expiry::Timeout(error) => Err(error),
+                Expiry::Patience => Ok(None),
+            });
+        };
+        self.clock.heard();
+        let frame = frame.transpose().map_err(|error| failure::of_body(&error))?;
+        // The only frame that is not data is the trailers, which come last.
+        let chunk = frame.and_then(|frame| frame.into_data().ok());
+        self.read += chunk.as_ref().map_or(0, Bytes::len) as u64;
+        if self.read > self.limits.stream_bytes {
+            return Poll::Ready(Err(failure::too_large("the stream", self.limits.stream_bytes)));
+        }
+        Poll::Ready(Ok(chunk))
+    }
+}

@@ -1,0 +1,61 @@
+//! Whom TLS trusts.
+
+use std::io;
+use std::sync::Arc;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use tokio::sync::OnceCell;
+
+use crate::HttpOptionsError;
+
+/// Reading the system's roots takes milliseconds, so it waits until they are needed.
+#[derive(Default)]
+pub(crate) struct Tls {
+    private_roots: Option<RootCertStore>,
+    config: OnceCell<Arc<ClientConfig>>,
+}
+
+impl Tls {
+    pub(crate) fn trusting(pem: &[u8]) -> Result<Self, HttpOptionsError> {
+        let unusable = |cause: &dyn ToString| HttpOptionsError::Certificate(cause.to_string());
+        let mut roots = RootCertStore::empty();
+        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
+        for certificate in CertificateDer::pem_slice_iter(pem) {
+            let certificate = certificate.map_err(|_| unusable(&"a PEM block is damaged"))?;
+            roots.add(certificate).map_err(|error| unusable(&error))?;
+        }
+        if roots.is_empty() {
+            return Err(unusable(&"it holds no certificate"));
+        }
+        Ok(Self { private_roots: Some(roots), config: OnceCell::new() })
+    }
+
+    pub(crate) async fn config(&self) -> io::Result<Arc<ClientConfig>> {
+        self.config.get_or_try_init(|| self.load()).await.cloned()
+    }
+
+    /// A proxy is spoken to in HTTP/1.1, so nothing else is offered to it.
+    pub(crate) async fn config_for_proxy(&self) -> io::Result<ClientConfig> {
+        let mut config = ClientConfig::clone(&*self.config().await?);
+        config.alpn_protocols.clear();
+        Ok(config)
+    }
+
+    async fn load(&self) -> io::Result<Arc<ClientConfig>> {
+        let system = tokio::task::spawn_blocking(rustls_native_certs::load_native_certs).await?;
+        let mut roots = self.private_roots.clone().unwrap_or_else(RootCertStore::empty);
+        roots.add_parsable_certificates(system.certs);
+        // rustls prefers aws-lc for its post-quantum key exchange; ring is the lighter build.
+        #[allow(deprecated)]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        Ok(Arc::new(config))
+    }
+}

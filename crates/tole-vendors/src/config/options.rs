@@ -1,0 +1,198 @@
+//! What can be set on one endpoint's requests.
+
+use std::fmt;
+use std::pin::Pin;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value};
+
+use crate::{Price, Quirks, TargetError, Timeouts};
+
+/// How requests to one [`Target`](crate::Target) are made.
+#[derive(Clone)]
+pub struct WireOptions {
+    /// Whether to ask for a stream. Default: yes. Either way, a reply is read by its content type.
+    pub stream: bool,
+    /// The time limits of each attempt.
+    pub timeouts: Timeouts,
+    /// The most tokens in a reply, unless a request sets its own. Anthropic insists on a limit, so
+    /// there `None` means 16,384 on top of any reasoning budget.
+    pub max_tokens: Option<u32>,
+    /// The sampling temperature, unless a request sets its own.
+    pub temperature: Option<f64>,
+    /// How much the model is to reason. `None` leaves that to the model.
+    pub reasoning: Option<Reasoning>,
+    /// Headers to add, or to replace the provider's own. Their values are treated as secrets.
+    pub headers: Vec<(String, String)>,
+    /// Fields to merge into each request's body. Objects merge, `null` removes a field, and `tools`
+    /// come before the request's own.
+    pub extra_body: Map<String, Value>,
+    /// Whether to mark the prompt for caching where that must be asked for. Default: yes.
+    pub prompt_caching: bool,
+    /// The known vendor behind this endpoint, when its host does not tell: a gateway's, say.
+    pub vendor: Option<String>,
+    /// Replaces the vendor's quirks.
+    pub quirks: Option<Quirks>,
+    /// What the endpoint charges.
+    pub price: Option<Price>,
+    /// Gives the key for each attempt, in place of `api_key`.
+    pub key_fn: Option<KeyFn>,
+}
+
+impl Default for WireOptions {
+    fn default() -> Self {
+        Self {
+            stream: true,
+            timeouts: Timeouts::default(),
+            max_tokens: None,
+            temperature: None,
+            reasoning: None,
+            headers: Vec::new(),
+            extra_body: Map::new(),
+            prompt_caching: true,
+            vendor: None,
+            quirks: None,
+            price: None,
+            key_fn: None,
+        }
+    }
+}
+
+impl WireOptions {
+    pub(super) fn check(&self) -> Result<(), TargetError> {
+        let bad_number = |number: f64| !number.is_finite() || number < 0.0;
+        let bad_price = |Price { input, output, cached_input, cache_write }| {
+            [input, output].into_iter().chain(cached_input).chain(cache_write).any(bad_number)
+        };
+        let mistakes = [
+            (self.temperature.is_some_and(bad_number), "temperature", "a number from 0 up"),
+            (self.price.is_some_and(bad_price), "price", "made of numbers from 0 up"),
+            (self.max_tokens == Some(0), "max_tokens", "at least 1"),
+            (self.timeouts.connect_timeout.is_zero(), "connect_timeout", "longer than 0"),
+            (self.timeouts.idle_timeout.is_zero(), "idle_timeout", "longer than 0"),
+            (self.timeouts.attempt_timeout.is_zero(), "attempt_timeout", "longer than 0"),
+            (self.extra_body.get("tools").is_some_and(|t| !t.is_array()), "tools", "a list"),
+        ];
+        let mistake = mistakes.into_iter().find(|(made, ..)| *made);
+        mistake.map_or(Ok(()), |(_, name, expected)| Err(TargetError::Setting { name, expected }))
+    }
+}
+
+impl fmt::Debug for WireOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WireOptions")
+            .field("stream", &self.stream)
+            .field("timeouts", &self.timeouts)
+            .field("max_tokens", &self.max_tokens)
+            .field("temperature", &self.temperature)
+            .field("reasoning", &self.reasoning)
+            .field("headers", &self.headers.len())
+            .field("extra_body", &self.extra_body.keys().collect::<Vec<_>>())
+            .field("prompt_caching", &self.prompt_caching)
+            .field("vendor", &self.vendor)
+            .field("quirks", &self.quirks)
+            .field("price", &self.price)
+            .field("key_fn", &self.key_fn)
+            .finish()
+    }
+}
+
+/// How much a model is to reason. In configuration it is `off`, `low`, `medium`, `high` or a number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reasoning {
+    /// Not at all. Some models refuse this.
+    Off,
+    /// A little.
+    Low,
+    /// A fair amount.
+    Medium,
+    /// A lot.
+    High,
+    /// Up to this many tokens. Where there are only levels, the nearest is used.
+    Budget(u32),
+}
+
+impl Reasoning {
+    pub(crate) fn effort(self) -> &'static str {
+        match self {
+            Self::Off | Self::Budget(0) => "none",
+            Self::Low | Self::Budget(..=2048) => "low",
+            Self::Medium | Self::Budget(..=16_384) => "medium",
+            Self::High | Self::Budget(_) => "high",
+        }
+    }
+
+    pub(crate) fn is_on(self) -> bool {
+        !matches!(self, Self::Off | Self::Budget(0))
+    }
+}
+
+impl FromStr for Reasoning {
+    type Err = TargetError;
+
+    fn from_str(text: &str) -> Result<Self, TargetError> {
+        match text.trim().to_lowercase().as_str() {
+            "off" | "none" => Ok(Self::Off),
+            "low" => Ok(Self::Low),
+            "medium" => Ok(Self::Medium),
+            "high" => Ok(Self::High),
+            number => number.parse().map(Self::Budget).map_err(|_| TargetError::Setting {
+                name: "reasoning",
+                expected: "off, low, medium, high or a number of tokens",
+            }),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Reasoning {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::String(word) => word.parse(),
+            number => number.to_string().parse(),
+        }
+        .map_err(de::Error::custom)
+    }
+}
+
+type KeyFuture = Pin<Box<dyn Future<Output = Result<String, String>> + Send>>;
+
+/// Fetches a key that expires, such as an OAuth token.
+///
+/// It runs before every attempt, so it should keep a token for as long as that is good. Its failure
+/// is an `Auth` error.
+///
+/// ```
+/// use tole_vendors::{KeyFn, WireOptions};
+///
+/// let key_fn = KeyFn::new(|| async { std::fs::read_to_string("/run/secrets/token") });
+/// let wire = WireOptions { key_fn: Some(key_fn), ..Default::default() };
+/// ```
+#[derive(Clone)]
+pub struct KeyFn(Arc<dyn Fn() -> KeyFuture + Send + Sync>);
+
+impl KeyFn {
+    /// Wraps an async function.
+    pub fn new<F, E>(fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<String, E>> + Send + 'static,
+        E: fmt::Display,
+    {
+        Self(Arc::new(move || {
+            let fetching = fetch();
+            Box::pin(async { fetching.await.map_err(|error| error.to_string()) })
+        }))
+    }
+
+    pub(crate) fn fetch(&self) -> KeyFuture {
+        self.0()
+    }
+}
+
+impl fmt::Debug for KeyFn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("KeyFn")
+    }
+}

@@ -1,0 +1,101 @@
+//! A transcript's messages, encoded for one target.
+
+use tole_http::Bytes;
+use tole_provider::{AssistantMessage, Message, Part, Transcript};
+
+use super::ids::Ids;
+use super::{Encoder, Step, Turns, Writer};
+use crate::json::Json;
+
+/// hyper writes only a few buffers per system call, so many small ones are slow; and a larger tail
+/// costs more to copy while a request still holds it.
+const BLOCK: usize = 128 << 10;
+/// Room for the syntax around a message.
+const SYNTAX: usize = 256;
+
+#[derive(Default, Clone)]
+pub(super) struct History {
+    full: Vec<Bytes>,
+    tail: Bytes,
+    /// How many messages the blocks hold.
+    encoded: usize,
+    /// Messages before this one count as another vendor's.
+    disowned: usize,
+    ids: Ids,
+    pub(super) turns: Turns,
+}
+
+impl History {
+    pub(super) fn blocks(&self) -> impl Iterator<Item = &Bytes> {
+        self.full.iter().chain([&self.tail])
+    }
+
+    /// Encodes the messages that are new.
+    ///
+    /// If the last reply still lacks results, they may yet come. Then this stops before it, and
+    /// returns a copy that goes on with their outcome unknown.
+    pub(super) fn catch_up(&mut self, encoder: &Encoder, messages: &[Message]) -> Option<Self> {
+        self.extend(encoder, messages, false);
+        (self.encoded < messages.len()).then(|| {
+            let mut provisional = self.clone();
+            provisional.extend(encoder, messages, true);
+            provisional
+        })
+    }
+
+    pub(super) fn disown(&mut self, encoder: &Encoder, transcript: &Transcript) -> bool {
+        let replayed = transcript[self.disowned..].iter().any(|message| {
+            matches!(message, Message::Assistant(reply)
+                if reply.origin.as_ref() == Some(&encoder.origin) && has_state(reply))
+        });
+        if replayed {
+            *self = Self { disowned: transcript.len(), ..Self::default() };
+        }
+        replayed
+    }
+
+    fn extend(&mut self, encoder: &Encoder, messages: &[Message], to_the_end: bool) {
+        if self.encoded == messages.len() {
+            return;
+        }
+        // This takes the buffer over if no request holds it any more, and copies it otherwise.
+        let tail = Vec::from(std::mem::take(&mut self.tail));
+        let mut writer = Writer::new(encoder, Json(tail), self.turns);
+        while let Some((message, rest)) = messages[self.encoded..].split_first() {
+            let results =
+                &rest[..rest.iter().take_while(|m| matches!(m, Message::Tool(_))).count()];
+            let weight = message.weight() + results.iter().map(Message::weight).sum::<usize>();
+            writer.json.0.reserve(weight + weight / 8 + SYNTAX);
+            match message {
+                Message::User(contents) => writer.user(contents),
+                Message::Assistant(reply)
+                    if results.len() < reply.calls().count() && !to_the_end =>
+                {
+                    break;
+                }
+                Message::Assistant(reply) => {
+                    let native = self.encoded >= self.disowned
+                        && reply.origin.as_ref() == Some(&encoder.origin);
+                    writer.step(&Step::new(reply, results, native, &mut self.ids));
+                }
+                Message::Tool(_) => {
+                    unreachable!("a transcript holds results only after their calls")
+                }
+            }
+            self.encoded += 1 + results.len();
+            if writer.json.0.len() >= BLOCK {
+                self.full.push(std::mem::take(&mut writer.json.0).into_boxed_slice().into());
+            }
+        }
+        self.turns = writer.turns;
+        self.tail = writer.json.0.into();
+    }
+}
+
+fn has_state(reply: &AssistantMessage) -> bool {
+    reply.parts.iter().any(|part| match part {
+        Part::Text { state, .. } | Part::Reasoning { state, .. } => state.is_some(),
+        Part::Call(call) => call.state.is_some(),
+        _ => true,
+    })
+}

@@ -1,0 +1,159 @@
+//! The vendors' codes and phrases, and what they mean. All are in lower case.
+
+use tole_provider::FailureKind::{
+    self, Auth, ContextOverflow, InvalidRequest, Malformed, Quota, RateLimited, Refusal,
+};
+use tole_provider::ProviderError;
+
+use super::Envelope;
+
+/// Codes that decide the kind, with the status that each stands for inside a 200.
+const DECISIVE_CODES: &[(FailureKind, u16, &[&str])] = &[
+    (
+        Quota,
+        429,
+        &[
+            "insufficient_quota",
+            "credit_balance_exhausted",
+            "organization_usage_limit_exceeded",
+            "organization_spend_limit_exceeded",
+            "project_spend_limit_exceeded",
+            "enforced_spend_limit_reached",
+            "usage_limit_reached",
+            // Z.ai: the balance, the daily cap, the usage window, an expired plan.
+            "1113",
+            "1304",
+            "1308",
+            "1309",
+        ],
+    ),
+    (Quota, 402, &["billing_error"]),
+    (Quota, 400, &["blocked_api_access", "billing_hard_limit_reached"]),
+    (ContextOverflow, 400, &["context_length_exceeded", "exceed_context_size_error", "1261"]),
+    (
+        Refusal,
+        400,
+        &[
+            "content_filter",
+            "content_policy_violation",
+            "responsibleaipolicyviolation",
+            "invalid_prompt",
+            "bio_policy",
+            "1301",
+        ],
+    ),
+    (Auth, 401, &["invalid_api_key", "api_key_invalid", "authentication_error"]),
+    // Groq: the model wrote a call that the server could not parse.
+    (Malformed, 400, &["tool_use_failed"]),
+];
+
+/// The status that other codes stand for inside a 200.
+const STATUS_CODES: &[(u16, &[&str])] = &[
+    (429, &["rate_limit_exceeded", "rate_limit_error", "rate_limited", "too_many_requests"]),
+    (429, &["slow_down", "resource_exhausted", "1302", "1303", "1305"]),
+    (529, &["overloaded_error"]),
+    (503, &["server_is_overloaded", "service_unavailable", "unavailable", "unavailable_error"]),
+    (504, &["timeout_error", "deadline_exceeded"]),
+    (500, &["server_error", "api_error", "internal"]),
+    (401, &["unauthenticated"]),
+    (403, &["permission_error", "permission_denied"]),
+    (404, &["not_found_error", "not_found", "model_not_found"]),
+    (413, &["request_too_large"]),
+    (400, &["invalid_request_error", "invalid_argument", "failed_precondition", "invalid_image"]),
+];
+
+/// Phrases that decide the kind, under the statuses with which vendors send them.
+const PHRASES: &[(FailureKind, &[u16], &[&str])] = &[
+    (
+        Quota,
+        &[429],
+        &[
+            "prepayment credits are depleted",
+            "tokens per day",
+            "requests per day",
+            "free-models-per-day",
+            // Larger than a whole minute's budget, so no wait helps.
+            "request too large",
+        ],
+    ),
+    (Quota, &[400], &["credit balance is too low", "reached your specified"]),
+    (Quota, &[403], &["key limit exceeded", "call volume quota", "token quota", "spending limit"]),
+    (RateLimited, &[413], &["per minute", "rate limit"]),
+    (
+        ContextOverflow,
+        &[400, 413, 422],
+        &[
+            "maximum context length",
+            "maximum prompt length",
+            "exceeds the context window",
+            "exceeds the available context size",
+            "exceeds the maximum number of tokens",
+            "exceed context limit",
+            "prompt is too long",
+            "input is too long",
+            "reduce the length of the messages",
+        ],
+    ),
+    (Auth, &[400], &["incorrect api key", "api key not valid", "api key expired"]),
+    (
+        Refusal,
+        &[400, 403],
+        &["was flagged", "content management policy", "content filtering policy"],
+    ),
+];
+
+/// What vendors say when they no longer take back their own signatures or encrypted reasoning.
+const STATE_PHRASES: &[&str] = &[
+    "bound to a different conversation",
+    "invalid `signature`",
+    "blocks in the latest assistant message cannot be modified",
+    "encrypted content",
+    "encrypted_content",
+    "thought signature",
+    "thought_signature",
+];
+
+/// The kind and status of an error. `status` is `None` for one inside a 200.
+pub(super) fn judge(status: Option<u16>, envelope: &Envelope) -> (FailureKind, u16) {
+    let codes = || envelope.codes.iter().map(String::as_str);
+    // A 402 that clears once the account's other requests have finished.
+    if codes().any(|code| code == "openrouter_in_flight_budget") {
+        return (RateLimited, 429);
+    }
+    let named = codes().find_map(|code| code.parse().ok().filter(|n| (400..600).contains(n)));
+    let decisive = codes().find_map(|code| DECISIVE_CODES.iter().find(|row| row.2.contains(&code)));
+    // Whatever a gateway's 5xx quotes, it is the gateway that failed.
+    if let Some(&(kind, usual, _)) = decisive.filter(|_| status.is_none_or(|status| status < 500)) {
+        return (kind, status.or(named).unwrap_or(usual));
+    }
+    let implied = codes().find_map(|code| STATUS_CODES.iter().find(|row| row.1.contains(&code)));
+    let implied = implied.map(|row| row.0);
+    let status = status.or(named).or(implied).unwrap_or(500);
+
+    let message = envelope.message.to_lowercase();
+    let worded = PHRASES.iter().find(|(_, statuses, phrases)| {
+        statuses.contains(&status) && phrases.iter().any(|phrase| message.contains(phrase))
+    });
+    let kind = match status {
+        429 if codes().any(|code| code.contains("perday")) || has_no_allowance(&message) => Quota,
+        413 if implied == Some(429) => RateLimited,
+        _ => worded.map_or(FailureKind::from_status(status), |row| row.0),
+    };
+    (kind, status)
+}
+
+/// Gemini's `limit: 0`, which is not `limit: 0.5`.
+fn has_no_allowance(message: &str) -> bool {
+    message
+        .split("limit: 0")
+        .skip(1)
+        .any(|rest| !rest.trim_start_matches('.').starts_with(|next: char| next.is_ascii_digit()))
+}
+
+/// Whether the request would pass without the opaque state that it replayed.
+pub(crate) fn rejects_state(error: &ProviderError) -> bool {
+    error.kind == InvalidRequest && {
+        let message = error.message.to_lowercase();
+        STATE_PHRASES.iter().any(|phrase| message.contains(phrase))
+    }
+}

@@ -1,0 +1,80 @@
+//! Keeping secrets out of errors.
+
+use tole_provider::ProviderError;
+
+const MAX_MESSAGE: usize = 1000;
+const MAX_REQUEST_ID: usize = 128;
+/// This many characters of a secret in a row count as a fragment of it.
+const FRAGMENT: usize = 8;
+/// Vendors echo a key's last four characters. Anything shorter is an ordinary word as often as not.
+const SHORTEST: usize = 4;
+const KEY_PREFIXES: [&str; 4] = ["sk-", "gsk_", "xai-", "AIza"];
+const REDACTED: &str = "[redacted]";
+
+/// What must not be repeated: a key, a URL's credentials and query values, header values.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub(crate) fn add(&mut self, secret: &str) {
+        if secret.len() >= SHORTEST {
+            self.0.push(secret.to_owned());
+        }
+    }
+
+    /// Makes an error fit to show: no secret, no control character, one line of bounded length.
+    pub(crate) fn clean(&self, mut error: ProviderError) -> ProviderError {
+        error.message = self.scrub(&error.message, MAX_MESSAGE);
+        error.request_id = error.request_id.as_ref().map(|id| self.scrub(id, MAX_REQUEST_ID));
+        error
+    }
+
+    fn scrub(&self, text: &str, limit: usize) -> String {
+        // A secret with spaces or punctuation spans words, so those go whole first.
+        let spanning = self.0.iter().filter(|secret| !secret.chars().all(in_word));
+        let text = spanning.fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let mut clean = String::new();
+        for piece in text.split_inclusive(|c| !in_word(c)) {
+            let word = piece.trim_end_matches(|c| !in_word(c)).trim_end_matches('.');
+            clean.push_str(if self.gives_away(word) { REDACTED } else { word });
+            for c in piece[word.len()..].chars() {
+                if !c.is_whitespace() && !c.is_control() {
+                    clean.push(c);
+                } else if !clean.is_empty() && !clean.ends_with(' ') {
+                    clean.push(' ');
+                }
+            }
+            if clean.len() > limit {
+                clean.truncate(clean.floor_char_boundary(limit));
+                clean.push('…');
+                break;
+            }
+        }
+        clean.trim_end().to_owned()
+    }
+
+    fn gives_away(&self, word: &str) -> bool {
+        let masked = word.contains("***") && word.contains(|c: char| c.is_ascii_alphanumeric());
+        let key_shaped =
+            word.len() >= 16 && KEY_PREFIXES.iter().any(|start| word.starts_with(start));
+        masked || key_shaped || self.0.iter().any(|secret| quotes(word, secret))
+    }
+}
+
+fn quotes(word: &str, secret: &str) -> bool {
+    let mut fragments =
+        word.as_bytes().windows(FRAGMENT).filter_map(|run| str::from_utf8(run).ok());
+    let mut shown = word.split(['*', '.', '…']).filter(|part| part.len() >= SHORTEST);
+    fragments.any(|fragment| secret.contains(fragment))
+        || shown.any(|part| secret.starts_with(part) || secret.ends_with(part))
+}
+
+fn in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.' | '*' | '+' | '%' | '…')
+}
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(REDACTED)
+    }
+}

@@ -1,0 +1,199 @@
+//! Reading a `generateContent` reply, which has one shape whether whole or in chunks.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tole_provider::{Part, ProviderError, Stop, Usage};
+
+use crate::decode::{Draft, Fault, Flow, Kind, Reader, Sink, stopped_by};
+use crate::json::{self, Json, Str, or_empty};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    candidates: Option<Vec<Candidate<'a>>>,
+    usage_metadata: Option<Counts>,
+    prompt_feedback: Option<Feedback>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Feedback {
+    block_reason: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Candidate<'a> {
+    index: Option<u64>,
+    #[serde(borrow)]
+    content: Option<Parts<'a>>,
+    #[serde(borrow)]
+    finish_reason: Option<Str<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Parts<'a> {
+    #[serde(borrow)]
+    parts: Option<Vec<Piece<'a>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Piece<'a> {
+    #[serde(borrow)]
+    text: Option<Str<'a>>,
+    thought: Option<bool>,
+    thought_signature: Option<String>,
+    #[serde(borrow)]
+    function_call: Option<Box<Call<'a>>>,
+    executable_code: Option<&'a RawValue>,
+    code_execution_result: Option<&'a RawValue>,
+    tool_call: Option<&'a RawValue>,
+    tool_response: Option<&'a RawValue>,
+    inline_data: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(borrow)]
+    id: Option<Str<'a>>,
+    #[serde(borrow)]
+    name: Option<Str<'a>>,
+    args: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Counts {
+    prompt_token_count: Option<u64>,
+    tool_use_prompt_token_count: Option<u64>,
+    cached_content_token_count: Option<u64>,
+    candidates_token_count: Option<u64>,
+    thoughts_token_count: Option<u64>,
+    total_token_count: Option<u64>,
+}
+
+/// The state of a call. That of text or a thought is its signature alone.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct CallState {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) signature: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_id: bool,
+}
+
+pub(super) struct GeminiReader;
+
+impl Reader for GeminiReader {
+    fn event(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        let chunk: Chunk = serde_json::from_str(json)?;
+        if let Some(counts) = &chunk.usage_metadata {
+            counts.overwrite(&mut sink.draft.usage);
+        }
+        if chunk.error.is_some() {
+            return Err(Fault::Reported);
+        }
+        if chunk.prompt_feedback.is_some_and(|feedback| feedback.block_reason.is_some()) {
+            sink.draft.stop_for(Stop::Refusal);
+            return Ok(Flow::End);
+        }
+        let first = chunk.candidates.into_iter().flatten().find(|c| c.index.unwrap_or(0) == 0);
+        let Some(candidate) = first else { return Ok(Flow::Unknown) };
+        for piece in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
+            // With built-in tools, the model goes on after a `STOP` and must stop again.
+            if piece.text.as_ref().is_none_or(|text| !text.is_empty()) {
+                sink.draft.stop.take_if(|stop| *stop == Stop::Finished);
+            }
+            piece.add_to(sink)?;
+        }
+        stop(or_empty(&candidate.finish_reason), sink.draft)?;
+        Ok(Flow::More)
+    }
+
+    fn whole(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        self.event(json, sink)
+    }
+
+    fn may_end(&self, draft: &Draft) -> bool {
+        let awaits_its_own_tool = matches!(draft.parts.last(),
+            Some(Part::Opaque { state }) if state.starts_with(r#"{"executableCode""#) || state.starts_with(r#"{"toolCall""#));
+        draft.stop.is_some_and(|stop| stop != Stop::Finished || !awaits_its_own_tool)
+    }
+}
+
+impl Piece<'_> {
+    fn add_to(self, sink: &mut Sink<'_>) -> Result<(), Fault> {
+        let signature = self.thought_signature;
+        let built_in = [
+            ("executableCode", self.executable_code),
+            ("codeExecutionResult", self.code_execution_result),
+            ("toolCall", self.tool_call),
+            ("toolResponse", self.tool_response),
+            ("inlineData", self.inline_data),
+        ];
+        let mut state = Json::default();
+        if let Some(call) = self.function_call {
+            let part = sink.open(Kind::Call)?;
+            sink.name_call(part, or_empty(&call.id), or_empty(&call.name))?;
+            sink.append(part, &json::arguments(call.args)?)?;
+            let has_id = !or_empty(&call.id).is_empty();
+            if has_id || signature.is_some() {
+                state.value(&CallState { signature, has_id });
+                sink.draft.set_state(part, state.into_string())?;
+            }
+        } else if let Some((name, Some(raw))) = built_in.into_iter().find(|(_, raw)| raw.is_some())
+        {
+            state.raw("{").value(name).raw(":").value(raw);
+            state.optional("thoughtSignature", signature).raw("}");
+            sink.add(Kind::Opaque, &state.into_string())?;
+        } else {
+            let kind = if self.thought == Some(true) { Kind::Reasoning } else { Kind::Text };
+            match signature {
+                // A signed part is never merged with another.
+                Some(signature) => {
+                    let part = sink.add(kind, or_empty(&self.text))?;
+                    sink.draft.set_state(part, signature)?;
+                }
+                None => sink.extend(kind, or_empty(&self.text))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Counts {
+    fn overwrite(&self, usage: &mut Usage) {
+        let sum =
+            |counts: [Option<u64>; 2]| counts.into_iter().flatten().reduce(u64::saturating_add);
+        let input = sum([self.prompt_token_count, self.tool_use_prompt_token_count]);
+        let rest =
+            self.total_token_count.zip(input).and_then(|(total, input)| total.checked_sub(input));
+        // Thoughts have at times been counted among the candidates, and a count of 0 is left out.
+        let output = match sum([self.candidates_token_count, self.thoughts_token_count]) {
+            Some(_) if rest.is_some() && rest == self.candidates_token_count => rest,
+            output => output.or(rest),
+        };
+        usage.input_tokens = input.or(usage.input_tokens);
+        usage.output_tokens = output.or(usage.output_tokens);
+        usage.cached_tokens = self.cached_content_token_count.or(usage.cached_tokens);
+        usage.reasoning_tokens = self.thoughts_token_count.or(usage.reasoning_tokens);
+    }
+}
+
+fn stop(reason: &str, draft: &mut Draft) -> Result<(), ProviderError> {
+    match reason.strip_prefix("IMAGE_").unwrap_or(reason) {
+        "" | "FINISH_REASON_UNSPECIFIED" => {}
+        "STOP" => draft.stop_for(Stop::Finished),
+        "MAX_TOKENS" => draft.stop_for(Stop::OutputLimit),
+        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "LANGUAGE" => {
+            draft.stop_for(Stop::Refusal);
+        }
+        "MISSING_THOUGHT_SIGNATURE" => return Err(stopped_by(400, reason)),
+        _ => return Err(stopped_by(500, reason)),
+    }
+    Ok(())
+}

@@ -1,0 +1,243 @@
+//! Reading a Chat Completions reply.
+
+use std::collections::BTreeMap;
+
+use tole_provider::{Event, Part, ProviderError, Stop};
+
+use super::chunk::{CallDelta, Chunk, Contents, Delta, Detail};
+use crate::decode::{Draft, Fault, Flow, Kind, Reader, Sink, stopped_by};
+use crate::json::{self, Json, or_empty};
+
+/// The state of a reasoning part is the place that it came in, where it also goes back.
+pub(super) const REASONING_CONTENT: &str = "reasoning_content";
+pub(super) const REASONING: &str = "reasoning";
+pub(super) const IN_CONTENT: &str = "content";
+
+#[derive(Default)]
+pub(super) struct ChatReader {
+    /// The places in the draft of the reasoning, of the call at each index, and of the latest call.
+    reasoning: Option<usize>,
+    calls: BTreeMap<u64, usize>,
+    latest_call: Option<usize>,
+    details: Vec<Detail>,
+}
+
+impl Reader for ChatReader {
+    fn event(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        self.read(json, false, sink)
+    }
+
+    fn whole(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        self.read(json, true, sink)
+    }
+
+    fn ends_at_done(&self) -> bool {
+        true
+    }
+
+    fn may_end(&self, draft: &Draft) -> bool {
+        draft.stop.is_some()
+    }
+
+    fn settle(&mut self, draft: &mut Draft) {
+        if !self.details.is_empty() {
+            let mut json = Json::default();
+            json.value(&self.details);
+            draft.parts.insert(0, Part::Opaque { state: json.into_string() });
+        }
+    }
+}
+
+impl ChatReader {
+    fn read(&mut self, json: &str, whole: bool, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        let mut chunk: Chunk = serde_json::from_str(json)?;
+        let groq = chunk.x_groq.as_ref();
+        let counts = chunk.usage.as_ref().or(groq.and_then(|groq| groq.usage.as_ref()));
+        if let Some(counts) = counts {
+            counts.overwrite(&mut sink.draft.usage);
+        }
+        if chunk.error.is_some() || groq.is_some_and(|groq| groq.error.is_some()) {
+            return Err(Fault::Reported);
+        }
+        let is_chunk = !whole && (chunk.choices.is_some() || counts.is_some());
+        let Some(choice) = chunk.choices.as_mut().and_then(|choices| choices.0.as_mut()) else {
+            return Ok(if is_chunk { Flow::More } else { Flow::Unknown });
+        };
+        if choice.error.is_some() {
+            return Err(Fault::Reported);
+        }
+        let reason = or_empty(&choice.finish_reason);
+        // Perplexity sends both: a chunk's `message` repeats all the text so far.
+        match (choice.message.as_deref_mut(), choice.delta.as_mut()) {
+            (Some(message), _) if whole => self.delta(message, true, sink)?,
+            (Some(message), None) if sink.draft.parts.is_empty() => {
+                self.delta(message, true, sink)?
+            }
+            (_, Some(delta)) if !whole => self.delta(delta, false, sink)?,
+            _ if whole && matches!(reason, "" | "stop") => return Ok(Flow::Unknown),
+            _ => {}
+        }
+        match reason {
+            "" | "null" => {}
+            "length" | "model_length" | "max_tokens" => sink.draft.stop_for(Stop::OutputLimit),
+            "model_context_window_exceeded" => sink.draft.stop_for_full_window()?,
+            "content_filter" | "sensitive" | "refusal" => sink.draft.stop_for(Stop::Refusal),
+            "insufficient_system_resource" => return Err(stopped_by(503, reason).into()),
+            "error" | "network_error" | "abort" => return Err(stopped_by(500, reason).into()),
+            // Gemini's compatible endpoint: `function_call_filter: MALFORMED_FUNCTION_CALL`.
+            _ if reason.contains("MALFORMED") => return Err(stopped_by(500, reason).into()),
+            _ if reason.starts_with("content_filter") => sink.draft.stop_for(Stop::Refusal),
+            _ => sink.draft.stop_for(Stop::Finished),
+        }
+        Ok(Flow::More)
+    }
+
+    fn delta(
+        &mut self,
+        delta: &mut Delta<'_>,
+        whole: bool,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Fault> {
+        match or_empty(&delta.reasoning_content) {
+            "" => self.think(REASONING, or_empty(&delta.reasoning), sink)?,
+            thought => self.think(REASONING_CONTENT, thought, sink)?,
+        }
+        for detail in delta.reasoning_details.take().into_iter().flatten() {
+            self.detail(detail, whole, sink)?;
+        }
+        if let Some(contents) = &delta.content {
+            self.contents(contents, Kind::Text, sink)?;
+        }
+        let refusal = or_empty(&delta.refusal);
+        sink.draft.refused |= !refusal.is_empty();
+        sink.extend(Kind::Text, refusal)?;
+        delta
+            .tool_calls
+            .take()
+            .into_iter()
+            .flatten()
+            .try_for_each(|call| self.call(call, whole, sink))
+    }
+
+    fn contents(
+        &mut self,
+        contents: &Contents<'_>,
+        kind: Kind,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), ProviderError> {
+        match contents {
+            Contents::Text(text) => self.words(text, kind, sink),
+            Contents::Parts(parts) => parts.iter().try_for_each(|part| match &part.thinking {
+                Some(thinking) => self.contents(thinking, Kind::Reasoning, sink),
+                None => self.words(or_empty(&part.text), kind, sink),
+            }),
+        }
+    }
+
+    fn words(&mut self, text: &str, kind: Kind, sink: &mut Sink<'_>) -> Result<(), ProviderError> {
+        if kind == Kind::Text {
+            sink.extend(kind, text)
+        } else {
+            self.think(IN_CONTENT, text, sink)
+        }
+    }
+
+    fn think(
+        &mut self,
+        field: &str,
+        thought: &str,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), ProviderError> {
+        match self.reasoning {
+            _ if thought.is_empty() => Ok(()),
+            Some(part) => sink.append(part, thought),
+            None => {
+                let part = *self.reasoning.insert(sink.add(Kind::Reasoning, thought)?);
+                sink.draft.set_state(part, field.to_owned())
+            }
+        }
+    }
+
+    /// A signature covers its entry's whole text, so streamed pieces are joined again.
+    fn detail(
+        &mut self,
+        piece: Detail,
+        whole: bool,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), ProviderError> {
+        let Detail { r#type, id, format, text, summary, signature, data, .. } = &piece;
+        let fields = [r#type, id, format, text, summary, signature, data];
+        sink.draft.charge(fields.into_iter().flatten().map(String::len).sum())?;
+        if self.details.is_empty() && self.reasoning.is_none() {
+            sink.events.emit(Event::Reasoning(""));
+        }
+        let goes_on = |last: &&mut Detail| {
+            !whole && data.is_none() && (&last.r#type, last.index) == (r#type, piece.index)
+        };
+        let Some(last) = self.details.last_mut().filter(goes_on) else {
+            self.details.push(piece);
+            return sink.draft.charge(size_of::<Detail>());
+        };
+        for (joined, more) in [(&mut last.text, piece.text), (&mut last.summary, piece.summary)] {
+            if let Some(more) = more {
+                joined.get_or_insert_default().push_str(&more);
+            }
+        }
+        last.signature = piece.signature.filter(|new| !new.is_empty()).or(last.signature.take());
+        Ok(())
+    }
+
+    fn call(
+        &mut self,
+        delta: CallDelta<'_>,
+        whole: bool,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Fault> {
+        let index = delta.index.map(Draft::check_index).transpose()?;
+        let function = delta.function.unwrap_or_default();
+        let (id, name) = (or_empty(&delta.id), or_empty(&function.name));
+        let arguments = json::arguments(function.arguments)?;
+        let current = match index {
+            _ if whole => None,
+            // A signature may come alone, under an index of its own.
+            Some(index) if id.is_empty() && name.is_empty() && arguments.is_empty() => {
+                self.calls.get(&index).copied().or(self.latest_call)
+            }
+            Some(index) => self.calls.get(&index).copied(),
+            None => self.latest_call,
+        };
+        let goes_on =
+            |part: &usize| !begins_another(&sink.draft.parts[*part], id, name, &arguments);
+        let part = match current.filter(goes_on) {
+            Some(part) => part,
+            None => {
+                let part = *self.latest_call.insert(sink.open(Kind::Call)?);
+                self.calls.extend(index.map(|index| (index, part)));
+                part
+            }
+        };
+        sink.name_call(part, id, name)?;
+        sink.append(part, &arguments)?;
+        if let Some(signature) =
+            delta.extra_content.and_then(|extra| extra.google?.thought_signature)
+        {
+            sink.draft.set_state(part, signature)?;
+        }
+        Ok(())
+    }
+}
+
+/// Servers leave out indexes, or give every call the same one, and some leave out ids as well.
+fn begins_another(current: &Part, id: &str, name: &str, arguments: &str) -> bool {
+    let Part::Call(call) = current else { return true };
+    if !id.is_empty() && !call.id.is_empty() && id != call.id {
+        return true;
+    }
+    // Others repeat the name in every piece, so it takes a second object to tell.
+    let second_object = || {
+        arguments.starts_with('{')
+            && call.arguments.ends_with('}')
+            && json::is_object(&call.arguments)
+    };
+    !name.is_empty() && !call.name.is_empty() && (name != call.name || second_object())
+}

@@ -1,0 +1,8 @@
+//! OpenAI Responses.
+
+mod reply;
+mod request;
+
+pub(super) use request::Responses;
+
+crate::driver::named_provider!(ResponsesProvider, Responses, "OpenAI Responses");

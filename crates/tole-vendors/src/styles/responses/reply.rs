@@ -1,0 +1,323 @@
+//! Reading a Responses reply. Each output item becomes one part.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tole_provider::{IgnoreEvents, ProviderError, Stop};
+
+use crate::decode::{Draft, Fault, Flow, Kind, Reader, Sink, malformed, stopped_by};
+use crate::json::{self, Json, Str, or_empty};
+use crate::styles::counts::Counts;
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow)]
+    r#type: Option<Str<'a>>,
+    output_index: Option<u64>,
+    #[serde(borrow)]
+    item_id: Option<Str<'a>>,
+    #[serde(borrow)]
+    delta: Option<Str<'a>>,
+    summary_index: Option<u64>,
+    item: Option<&'a RawValue>,
+    #[serde(borrow)]
+    response: Option<Box<Response<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Response<'a> {
+    #[serde(borrow)]
+    status: Option<Str<'a>>,
+    output: Option<Vec<&'a RawValue>>,
+    usage: Option<Counts>,
+    incomplete_details: Option<Incomplete>,
+    error: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Incomplete {
+    reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Item<'a> {
+    #[serde(borrow)]
+    r#type: Str<'a>,
+    #[serde(borrow)]
+    id: Option<Str<'a>>,
+    #[serde(borrow)]
+    call_id: Option<Str<'a>>,
+    #[serde(borrow)]
+    name: Option<Str<'a>>,
+    #[serde(borrow)]
+    encrypted_content: Option<Str<'a>>,
+    phase: Option<String>,
+    arguments: Option<&'a RawValue>,
+    content: Option<&'a RawValue>,
+    summary: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Piece<'a> {
+    #[serde(borrow)]
+    text: Option<Str<'a>>,
+    #[serde(borrow)]
+    refusal: Option<Str<'a>>,
+}
+
+/// The state of a text part. That of a call is its item's id, and that of reasoning its whole item.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct MessageState {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) phase: Option<String>,
+}
+
+/// Servers leave out the index of an item, or its id, or give it a new id in every event.
+#[derive(Default)]
+pub(super) struct ResponsesReader {
+    by_index: BTreeMap<u64, usize>,
+    by_id: BTreeMap<String, usize>,
+    /// The places of the items that are not done yet.
+    open: BTreeSet<usize>,
+}
+
+impl Reader for ResponsesReader {
+    fn event(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        let event: Event = serde_json::from_str(json)?;
+        let index = event.output_index.map(Draft::check_index).transpose()?;
+        let Some(name) = or_empty(&event.r#type).strip_prefix("response.") else {
+            return Ok(Flow::Unknown);
+        };
+        let lacks = |field| malformed(format!("the event `response.{name}` lacks its `{field}`"));
+        if let Some(kind) = kind_of_delta(name) {
+            let part = self.locate(kind, index, &[or_empty(&event.item_id)], sink)?;
+            sink.draft.refused |= name == "refusal.delta";
+            sink.append(part, event.delta.as_deref().ok_or_else(|| lacks("delta"))?)?;
+            return Ok(Flow::More);
+        }
+        match name {
+            "output_item.added" | "output_item.done" => {
+                let item = event.item.ok_or_else(|| lacks("item"))?;
+                self.item(item, index, name == "output_item.done", sink)?;
+            }
+            "reasoning_summary_part.added" if event.summary_index > Some(0) => {
+                let part =
+                    self.locate(Kind::Reasoning, index, &[or_empty(&event.item_id)], sink)?;
+                sink.append(part, PARAGRAPH)?;
+            }
+            "completed" | "incomplete" | "failed" | "cancelled" => {
+                let response = event.response.as_deref().ok_or_else(|| lacks("response"))?;
+                let status = response.status.as_deref().filter(|_| name == "completed");
+                return self.end(response, status.unwrap_or(name), sink);
+            }
+            "error" => return Err(Fault::Reported),
+            _ => {}
+        }
+        Ok(Flow::More)
+    }
+
+    fn whole(&mut self, json: &str, sink: &mut Sink<'_>) -> Result<Flow, Fault> {
+        let response: Response = serde_json::from_str(json)?;
+        if response.output.is_none() {
+            return Ok(Flow::Unknown);
+        }
+        self.end(&response, response.status.as_deref().unwrap_or("completed"), sink)
+    }
+
+    fn reads(&self, event_type: &str) -> bool {
+        let name = event_type.strip_prefix("response.").unwrap_or_default();
+        kind_of_delta(name).is_some()
+            || name.starts_with("output_item.")
+            || matches!(name, "completed" | "incomplete" | "failed" | "cancelled")
+    }
+
+    /// A built-in tool's item that was never done has nothing to send back.
+    fn settle(&mut self, draft: &mut Draft) {
+        draft.parts.retain(
+            |part| !matches!(part, tole_provider::Part::Opaque { state } if state.is_empty()),
+        );
+    }
+}
+
+const PARAGRAPH: &str = "\n\n";
+
+fn kind_of_delta(name: &str) -> Option<Kind> {
+    match name {
+        "output_text.delta" | "refusal.delta" => Some(Kind::Text),
+        "function_call_arguments.delta" => Some(Kind::Call),
+        "reasoning_summary_text.delta" | "reasoning_text.delta" => Some(Kind::Reasoning),
+        _ => None,
+    }
+}
+
+impl ResponsesReader {
+    fn end(
+        &mut self,
+        response: &Response<'_>,
+        status: &str,
+        sink: &mut Sink<'_>,
+    ) -> Result<Flow, Fault> {
+        if let Some(counts) = &response.usage {
+            counts.overwrite(&mut sink.draft.usage);
+        }
+        let reason =
+            response.incomplete_details.as_ref().and_then(|details| details.reason.as_deref());
+        sink.draft.stop_for(match (status, reason) {
+            _ if response.error.is_some() => return Err(Fault::Reported),
+            ("completed", _) => Stop::Finished,
+            ("incomplete", Some("content_filter")) => Stop::Refusal,
+            ("incomplete", _) => Stop::OutputLimit,
+            _ => return Err(stopped_by(500, status).into()),
+        });
+        // The list repeats the stream's items, or some of them. It is read if the stream fell short.
+        let (output, streamed) =
+            (response.output.as_deref().unwrap_or_default(), sink.draft.parts.len());
+        if output.len() > streamed || (output.len() == streamed && !self.open.is_empty()) {
+            let shown = (0..streamed).any(|part| !sink.draft.contents(part).0.is_empty());
+            sink.draft.restart();
+            let mut sink =
+                Sink { draft: sink.draft, events: if shown { &IgnoreEvents } else { sink.events } };
+            for raw in output {
+                let item: Item = serde_json::from_str(raw.get())?;
+                let part = open(item.kind(), &mut sink)?;
+                item.fill(raw, part, &mut sink)?;
+            }
+        }
+        Ok(Flow::End)
+    }
+
+    fn item(
+        &mut self,
+        raw: &RawValue,
+        index: Option<u64>,
+        done: bool,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Fault> {
+        let item: Item = serde_json::from_str(raw.get())?;
+        let ids = [or_empty(&item.id), or_empty(&item.call_id)];
+        if done {
+            let part = self.locate(item.kind(), index, &ids, sink)?;
+            self.open.remove(&part);
+            return item.fill(raw, part, sink);
+        }
+        let part = self.begin(item.kind(), index, &ids, sink)?;
+        Ok(sink.name_call(part, or_empty(&item.call_id), or_empty(&item.name))?)
+    }
+
+    /// The open item that an event is about, which is begun if there is none.
+    fn locate(
+        &mut self,
+        kind: Kind,
+        index: Option<u64>,
+        ids: &[&str],
+        sink: &mut Sink<'_>,
+    ) -> Result<usize, ProviderError> {
+        let fits =
+            |part: &&usize| Kind::of(&sink.draft.parts[**part]) == kind && self.open.contains(part);
+        let found = (ids.iter().find_map(|id| self.by_id.get(*id)).filter(fits))
+            .or_else(|| self.by_index.get(&index?).filter(fits))
+            .or_else(|| {
+                self.open
+                    .last()
+                    .filter(fits)
+                    .filter(|_| index.is_none() || self.by_index.is_empty())
+            });
+        found.copied().map_or_else(|| self.begin(kind, index, ids, sink), Ok)
+    }
+
+    fn begin(
+        &mut self,
+        kind: Kind,
+        index: Option<u64>,
+        ids: &[&str],
+        sink: &mut Sink<'_>,
+    ) -> Result<usize, ProviderError> {
+        let part = open(kind, sink)?;
+        sink.draft.charge(ids.iter().map(|id| id.len()).sum())?;
+        self.open.insert(part);
+        self.by_index.extend(index.map(|index| (index, part)));
+        self.by_id.extend(ids.iter().filter(|id| !id.is_empty()).map(|&id| (id.to_owned(), part)));
+        Ok(part)
+    }
+}
+
+fn open(kind: Kind, sink: &mut Sink<'_>) -> Result<usize, ProviderError> {
+    if kind == Kind::Reasoning { sink.open_reasoning() } else { sink.open(kind) }
+}
+
+impl Item<'_> {
+    fn kind(&self) -> Kind {
+        match &*self.r#type {
+            "message" => Kind::Text,
+            "reasoning" => Kind::Reasoning,
+            "function_call" => Kind::Call,
+            _ => Kind::Opaque,
+        }
+    }
+
+    /// Completes a part from its finished item.
+    fn fill(self, raw: &RawValue, part: usize, sink: &mut Sink<'_>) -> Result<(), Fault> {
+        let id = self.id.as_deref().filter(|id| !id.is_empty());
+        let mut state = Json::default();
+        match self.kind() {
+            Kind::Text => {
+                let pieces = pieces(self.content)?;
+                sink.draft.refused |= pieces.iter().any(|piece| piece.refusal.is_some());
+                complete(part, &joined(&pieces, ""), sink)?;
+                if id.is_some() || self.phase.is_some() {
+                    state.value(&MessageState { id: id.map(str::to_owned), phase: self.phase });
+                }
+            }
+            Kind::Call => {
+                sink.name_call(part, or_empty(&self.call_id), or_empty(&self.name))?;
+                complete(part, &json::arguments(self.arguments)?, sink)?;
+                state.raw(id.unwrap_or_default());
+            }
+            Kind::Reasoning => {
+                let (summary, content) = (pieces(self.summary)?, pieces(self.content)?);
+                let shown = if content.is_empty() { &summary } else { &content };
+                complete(part, &joined(shown, PARAGRAPH), sink)?;
+                // With neither, only a server that stored the item could make sense of it.
+                let encrypted = self.encrypted_content.as_deref().filter(|text| !text.is_empty());
+                if encrypted.is_some() || !content.is_empty() {
+                    state.raw(r#"{"type":"reasoning""#).optional("id", id);
+                    state.raw(r#","summary":"#).raw(self.summary.map_or("[]", RawValue::get));
+                    state.optional("content", self.content.filter(|_| !content.is_empty()));
+                    state.optional("encrypted_content", encrypted).raw("}");
+                }
+            }
+            Kind::Opaque => complete(part, raw.get(), sink)?,
+        }
+        if !state.0.is_empty() {
+            sink.draft.set_state(part, state.into_string())?;
+        }
+        Ok(())
+    }
+}
+
+/// The finished item has the last word. Whatever the deltas left out is reported now.
+fn complete(part: usize, whole: &str, sink: &mut Sink<'_>) -> Result<(), ProviderError> {
+    let (so_far, _) = sink.draft.contents(part);
+    match whole.strip_prefix(so_far.as_str()) {
+        Some(rest) => sink.append(part, rest),
+        None if whole.is_empty() => Ok(()),
+        None => {
+            whole.clone_into(so_far);
+            sink.draft.charge(whole.len())
+        }
+    }
+}
+
+fn pieces(list: Option<&RawValue>) -> serde_json::Result<Vec<Piece<'_>>> {
+    list.map_or(Ok(Vec::new()), |list| serde_json::from_str(list.get()))
+}
+
+fn joined(pieces: &[Piece<'_>], separator: &str) -> String {
+    let texts =
+        pieces.iter().filter_map(|piece| piece.text.as_deref().or(piece.refusal.as_deref()));
+    texts.collect::<Vec<_>>().join(separator)
+}
