@@ -24,14 +24,14 @@ pub enum Event<'a> {
     Asking(&'a str),
     /// An attempt failed or was dropped.
     Failed(FailedAttempt<'a>),
-    /// Nothing is in flight until [`WaitOver`](Self::WaitOver).
+    /// The call waits, until [`WaitOver`](Self::WaitOver), another wait or its end.
     Waiting {
         /// What is being waited for.
         reason: WaitReason,
         /// How long it will take, if that is known.
         delay: Option<Duration>,
     },
-    /// The wait has ended.
+    /// The wait has ended and the call goes on.
     WaitOver,
 }
 

@@ -1,5 +1,6 @@
 //! The trait that every layer implements.
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use crate::{Events, ProviderError, ProviderInfo, Reply, Request, Route, async_trait};
@@ -29,18 +30,21 @@ pub trait Provider: Send + Sync {
 
 macro_rules! forward_through {
     ($pointer:ident) => {
-        #[async_trait]
         impl<P: Provider + ?Sized> Provider for $pointer<P> {
             fn info(&self) -> &ProviderInfo {
                 (**self).info()
             }
 
-            async fn call(
-                &self,
-                request: Request<'_>,
-                events: &dyn Events,
-            ) -> Result<Reply, ProviderError> {
-                (**self).call(request, events).await
+            // Spelt out, because `async fn` would box the inner future a second time.
+            fn call<'provider: 'call, 'request: 'call, 'events: 'call, 'call>(
+                &'provider self,
+                request: Request<'request>,
+                events: &'events dyn Events,
+            ) -> Pin<Box<dyn Future<Output = Result<Reply, ProviderError>> + Send + 'call>>
+            where
+                Self: 'call,
+            {
+                (**self).call(request, events)
             }
 
             fn last_route(&self) -> Option<Route> {

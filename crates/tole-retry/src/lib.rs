@@ -1,1 +1,14 @@
-//! Retries for LLM calls: a failure classifier and backoff that obeys server hints and deadlines.
+#![doc = include_str!("../README.md")]
+
+mod backoff;
+mod classify;
+mod driver;
+mod on_error;
+mod policy;
+
+pub use backoff::{Backoff, LONGEST_HINT};
+pub use classify::{Classifier, Verdict};
+pub use driver::RetryProvider;
+pub use on_error::{ErrorInfo, ErrorTier, OnErrorFn};
+pub use policy::RetryPolicy;
+pub use tole_provider as provider;
