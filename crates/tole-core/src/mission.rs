@@ -1,0 +1,285 @@
+//! What a conversation does next: a state machine that is fed log entries.
+//!
+//! A live run feeds it the entries that it writes, and a resume the ones that it reads.
+
+use std::sync::Arc;
+
+use tole_provider::{
+    AssistantMessage, Message, Part, Settings, Settled, Stop, ToolCall, ToolResult, Transcript,
+};
+
+use crate::limits::Spent;
+use crate::session::{Entry, Step};
+use crate::{Incomplete, Limits, PendingCall, RunResult, Status, UsageReport, UsageRow};
+
+#[derive(Debug, Default)]
+pub(crate) struct Mission {
+    pub transcript: Transcript,
+    pub system: Option<Arc<Settled<String>>>,
+    pub settings: Settings,
+    pub limits: Limits,
+    pub spent: Spent,
+    /// How the last run ended. `None` while one is under way, or if it crashed.
+    pub status: Option<Status>,
+    /// How often the mission has parked since its last step.
+    pub parks: u32,
+    pub report: UsageReport,
+    phase: Phase,
+    /// Where this prompt's messages begin.
+    turn_start: usize,
+    rows: Vec<UsageRow>,
+}
+
+#[derive(Debug, Default)]
+enum Phase {
+    #[default]
+    NoPrompt,
+    Asking,
+    Calling(Calls),
+    Answered,
+    /// The reply is held out of the transcript, so that a resume asks again and splices nothing.
+    Cut(AssistantMessage, Incomplete),
+}
+
+/// The calls of the latest reply. Their results join the transcript together, in call order.
+#[derive(Debug)]
+struct Calls {
+    /// Each call's place among the reply's parts, and its state.
+    states: Vec<(usize, CallState)>,
+    unfinished: usize,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum CallState {
+    New,
+    AwaitsApproval,
+    Approved,
+    Started,
+    AwaitsAnswer(String),
+    Finished(ToolResult),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Next {
+    CallModel,
+    RunTools,
+    End(Status),
+}
+
+/// Why an entry cannot follow those before it.
+pub(crate) type OutOfOrder = &'static str;
+
+impl Mission {
+    pub(crate) fn with_history(history: Vec<Message>) -> Self {
+        Self { transcript: history.into(), ..Self::default() }
+    }
+
+    pub(crate) fn has_prompt(&self) -> bool {
+        !matches!(self.phase, Phase::NoPrompt)
+    }
+
+    pub(crate) fn takes_a_prompt(&self) -> bool {
+        matches!(self.phase, Phase::NoPrompt | Phase::Answered)
+    }
+
+    pub(crate) fn next(&self) -> Next {
+        let incomplete = |reason| Next::End(Status::Incomplete { reason });
+        match &self.phase {
+            Phase::NoPrompt | Phase::Answered => Next::End(Status::Done),
+            Phase::Asking => self.limits.reached(&self.spent).map_or(Next::CallModel, incomplete),
+            Phase::Calling(_) => Next::RunTools,
+            Phase::Cut(_, reason) => incomplete(reason.clone()),
+        }
+    }
+
+    /// The latest reply's calls with their states, while any lacks a result.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallState)> {
+        (0..).map_while(|index| self.call(index))
+    }
+
+    pub(crate) fn call(&self, index: usize) -> Option<(&ToolCall, &CallState)> {
+        let (Phase::Calling(calls), Message::Assistant(reply)) =
+            (&self.phase, self.transcript.last()?)
+        else {
+            return None;
+        };
+        let (part, state) = calls.states.get(index)?;
+        let Part::Call(call) = &reply.parts[*part] else { return None };
+        Some((call, state))
+    }
+
+    /// The calls that wait for a person, by their index.
+    pub(crate) fn pending(&self) -> impl Iterator<Item = (usize, PendingCall)> {
+        self.calls().enumerate().filter_map(|(index, (call, state))| {
+            let question = match state {
+                CallState::AwaitsApproval => None,
+                CallState::AwaitsAnswer(question) => Some(question.clone()),
+                _ => return None,
+            };
+            Some((index, PendingCall { call: call.clone(), question }))
+        })
+    }
+
+    pub(crate) fn apply(&mut self, entry: Entry) -> Result<(), OutOfOrder> {
+        self.report.add(&entry);
+        match entry {
+            Entry::Session(_) | Entry::Wait(_) => {}
+            Entry::Turn(turn) => {
+                require(self.takes_a_prompt(), "a prompt before the last one was answered")?;
+                if let Some(system) = turn.system {
+                    self.system = Some(Arc::new(Settled::new(system)));
+                }
+                (self.settings, self.limits, self.spent) =
+                    (turn.settings, turn.limits, Spent::default());
+                (self.phase, self.status, self.parks) = (Phase::Asking, None, 0);
+                self.transcript.push(Message::User(turn.prompt));
+                self.turn_start = self.transcript.len();
+                self.rows.clear();
+            }
+            Entry::Resume(resume) => {
+                (self.limits, self.status) = (resume.limits.or(self.limits), None);
+                if matches!(self.phase, Phase::Cut(..)) {
+                    self.phase = Phase::Asking;
+                }
+            }
+            Entry::Input(input) => {
+                require(
+                    matches!(self.phase, Phase::Asking),
+                    "a user's message while none was due",
+                )?;
+                self.transcript.push(Message::User(input.content));
+            }
+            Entry::Attempt(attempt) => {
+                if let Some(billed) = attempt.billed {
+                    self.spent.add(billed.reported.total(), &billed.charge);
+                }
+            }
+            Entry::Step(step) => self.answer(*step)?,
+            Entry::Suspend(suspend) => {
+                self.advance(
+                    suspend.call,
+                    suspend.question.map_or(CallState::AwaitsApproval, CallState::AwaitsAnswer),
+                )?;
+            }
+            Entry::Approve(mark) => self.advance(mark.call, CallState::Approved)?,
+            Entry::ToolStart(mark) => self.advance(mark.call, CallState::Started)?,
+            Entry::ToolResult(done) => {
+                let is_its_call =
+                    self.call(done.call).is_some_and(|(call, _)| call.id == done.result.call_id);
+                require(is_its_call, "a result for a call that was not made")?;
+                self.advance(done.call, CallState::Finished(done.result))?;
+            }
+            Entry::End(end) => {
+                self.parks += u32::from(matches!(end.status, Status::Parked { .. }));
+                self.status = Some(end.status);
+            }
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, step: Step) -> Result<(), OutOfOrder> {
+        require(matches!(self.phase, Phase::Asking), "a reply while none was due")?;
+        self.spent.steps = self.spent.steps.saturating_add(1);
+        self.spent.add(step.usage.tokens.total(), &step.charge);
+        self.parks = 0;
+        self.rows.push(step.usage);
+
+        let calls =
+            step.message.parts.iter().enumerate().filter(|(_, part)| matches!(part, Part::Call(_)));
+        let states: Vec<_> = calls.map(|(part, _)| (part, CallState::New)).collect();
+        self.phase = match step.stop {
+            Stop::Finished | Stop::Paused if !states.is_empty() => {
+                Phase::Calling(Calls { unfinished: states.len(), states })
+            }
+            Stop::Finished => Phase::Answered,
+            Stop::Paused => Phase::Asking,
+            stop => {
+                let reason = if stop == Stop::Refusal {
+                    Incomplete::Refusal
+                } else {
+                    Incomplete::OutputLimit
+                };
+                self.phase = Phase::Cut(step.message, reason);
+                return Ok(());
+            }
+        };
+        self.transcript.push(Message::Assistant(step.message));
+        Ok(())
+    }
+
+    fn advance(&mut self, index: usize, next: CallState) -> Result<(), OutOfOrder> {
+        let Phase::Calling(calls) = &mut self.phase else {
+            return Err("a tool's line while no call was open");
+        };
+        let (_, state) =
+            calls.states.get_mut(index).ok_or("a line about a call that was not made")?;
+        require(!matches!(state, CallState::Finished(_)), "a line about a call that had finished")?;
+        calls.unfinished -= usize::from(matches!(next, CallState::Finished(_)));
+        *state = next;
+        if calls.unfinished == 0 {
+            let results = calls.states.drain(..).filter_map(|(_, state)| match state {
+                CallState::Finished(result) => Some(Message::Tool(result)),
+                _ => None,
+            });
+            self.transcript.extend(results);
+            self.phase = Phase::Asking;
+        }
+        Ok(())
+    }
+
+    /// The result, with every open call answered for whoever reads on. The log keeps them open.
+    pub(crate) fn into_result(mut self, status: Status) -> RunResult {
+        let pending = self.pending().map(|(_, pending)| pending).collect();
+        let mut results: Vec<_> =
+            self.calls().map(|(call, state)| closing_result(call, state)).collect();
+        if let Phase::Cut(reply, _) = std::mem::take(&mut self.phase) {
+            results.extend(
+                reply
+                    .calls()
+                    .map(|call| ToolResult::error(&call.id, "Not run: the reply was cut short.")),
+            );
+            self.transcript.push(Message::Assistant(reply));
+        }
+        self.transcript.extend(results.into_iter().map(Message::Tool));
+
+        let this_turn = self
+            .transcript
+            .get(self.turn_start..)
+            .filter(|_| self.turn_start > 0)
+            .unwrap_or_default();
+        let last_reply = this_turn.iter().rfind(|message| matches!(message, Message::Assistant(_)));
+        let mut usage = tole_provider::Usage::default();
+        self.rows.iter().for_each(|row| usage += row.tokens);
+        let text = last_reply.map(Message::text).unwrap_or_default();
+        RunResult {
+            text,
+            status,
+            transcript: self.transcript,
+            usage,
+            steps: self.rows,
+            report: self.report,
+            pending,
+        }
+    }
+}
+
+fn closing_result(call: &ToolCall, state: &CallState) -> ToolResult {
+    match state {
+        CallState::Finished(result) => result.clone(),
+        CallState::Started => ToolResult::unknown(&call.id),
+        CallState::New | CallState::Approved => {
+            ToolResult::error(&call.id, "Not run: the run stopped first.")
+        }
+        CallState::AwaitsApproval => {
+            ToolResult::error(&call.id, "Not run: it needs a person's approval.")
+        }
+        CallState::AwaitsAnswer(question) => ToolResult::error(
+            &call.id,
+            format!("The tool is waiting for a person's answer to: {question}"),
+        ),
+    }
+}
+
+fn require(holds: bool, otherwise: OutOfOrder) -> Result<(), OutOfOrder> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}

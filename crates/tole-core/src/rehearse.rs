@@ -1,0 +1,161 @@
+//! Tries a chain's links and hand-overs before an outage does.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, timeout};
+use tole_failover::Link;
+use tole_provider::{
+    IgnoreEvents, Message, ProviderError, Reply, Request, Settled, Stop, ToolResult, ToolSpec,
+    Transcript, Usage,
+};
+
+const QUESTION: &str = "What is the weather in Paris?";
+const WEATHER: &str = "Sunny, 21 C";
+
+/// One short exchange: a tool call from one link, and the answer to its result from the same or another.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Rehearsal {
+    /// The label of the link that was to make the call.
+    pub begun_on: String,
+    /// The label of the link that was to finish.
+    pub finished_on: String,
+    /// Whether it worked.
+    pub result: Result<(), RehearsalError>,
+    /// How long its requests took. A hand-over reuses the call of its first link, and counts only the finish.
+    pub elapsed: Duration,
+    /// The tokens of those requests.
+    pub usage: Usage,
+}
+
+/// Why a [`Rehearsal`] failed.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum RehearsalError {
+    /// A request failed.
+    #[error(transparent)]
+    Provider(#[from] ProviderError),
+    /// A request took too long.
+    #[error("no answer within {0:?}")]
+    Timeout(Duration),
+    /// The model did not call the tool.
+    #[error(
+        "the model answered without calling the tool; check that it and its server support tools"
+    )]
+    NoToolCall,
+    /// The model refused, or had no room to reply.
+    #[error("the reply was refused or cut short; check the link's output limit")]
+    Unfinished,
+    /// A hand-over was not tried, because its first link made no call to hand over.
+    #[error("not tried, because the first link failed")]
+    NotBegun,
+}
+
+/// Runs a short tool-calling exchange on each link, and hands each link's over to the next, the last
+/// one's to the first. Nothing is retried, and each request may take up to `patience`.
+///
+/// It spends a few tokens: up to three small requests for each link.
+///
+/// ```
+/// use std::time::Duration;
+/// use tole_core::{failover::Link, rehearse};
+///
+/// async fn all_work(links: &[Link]) -> bool {
+///     rehearse(links, Duration::from_secs(60)).await.iter().all(|row| row.result.is_ok())
+/// }
+/// ```
+pub async fn rehearse(links: &[Link], patience: Duration) -> Vec<Rehearsal> {
+    let schema = serde_json::json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let tools = Settled::new(vec![ToolSpec::new(
+        "get_weather",
+        "Get the current weather in a city",
+        schema,
+    )]);
+    let stage = Stage { tools, patience };
+    let (mut rows, begun): (Vec<_>, Vec<_>) =
+        join_all(links.iter().map(|link| stage.alone(link))).await.into_iter().unzip();
+    if links.len() > 1 {
+        let pairs = links.iter().zip(links.iter().cycle().skip(1)).zip(&begun);
+        rows.extend(
+            join_all(pairs.map(|((from, to), begun)| stage.hand_over(from, to, begun.as_ref())))
+                .await,
+        );
+    }
+    rows
+}
+
+struct Stage {
+    tools: Settled<Vec<ToolSpec>>,
+    patience: Duration,
+}
+
+impl Rehearsal {
+    fn new(from: &Link, to: &Link) -> Self {
+        let (begun_on, finished_on) = (from.label.clone(), to.label.clone());
+        Self {
+            begun_on,
+            finished_on,
+            result: Ok(()),
+            elapsed: Duration::ZERO,
+            usage: Usage::default(),
+        }
+    }
+}
+
+impl Stage {
+    /// Returns the row, and the conversation up to the tool's result.
+    async fn alone(&self, link: &Link) -> (Rehearsal, Option<Transcript>) {
+        let mut row = Rehearsal::new(link, link);
+        let begun = self.begin(link, &mut row).await;
+        row.result = match &begun {
+            Ok(transcript) => self.ask(link, transcript, &mut row).await.map(drop),
+            Err(error) => Err(error.clone()),
+        };
+        (row, begun.ok())
+    }
+
+    async fn hand_over(&self, from: &Link, to: &Link, begun: Option<&Transcript>) -> Rehearsal {
+        let mut row = Rehearsal::new(from, to);
+        row.result = match begun {
+            Some(transcript) => self.ask(to, transcript, &mut row).await.map(drop),
+            None => Err(RehearsalError::NotBegun),
+        };
+        row
+    }
+
+    async fn begin(&self, link: &Link, row: &mut Rehearsal) -> Result<Transcript, RehearsalError> {
+        let mut transcript = Transcript::from(vec![Message::user(QUESTION)]);
+        let reply = self.ask(link, &transcript, row).await?;
+        let results: Vec<_> = reply
+            .message
+            .calls()
+            .map(|call| Message::Tool(ToolResult::ok(&call.id, WEATHER)))
+            .collect();
+        if reply.stop != Stop::Finished {
+            return Err(RehearsalError::Unfinished);
+        }
+        if results.is_empty() {
+            return Err(RehearsalError::NoToolCall);
+        }
+        transcript.push(Message::Assistant(reply.message));
+        transcript.extend(results);
+        Ok(transcript)
+    }
+
+    async fn ask(
+        &self,
+        link: &Link,
+        transcript: &Transcript,
+        row: &mut Rehearsal,
+    ) -> Result<Reply, RehearsalError> {
+        let mut request = Request::new(transcript);
+        request.tools = &self.tools;
+        let began = Instant::now();
+        let answer = timeout(self.patience, link.provider.call(request, &IgnoreEvents)).await;
+        row.elapsed += began.elapsed();
+        let reply = answer.map_err(|_| RehearsalError::Timeout(self.patience))??;
+        row.usage += reply.usage;
+        if reply.stop == Stop::Refusal { Err(RehearsalError::Unfinished) } else { Ok(reply) }
+    }
+}

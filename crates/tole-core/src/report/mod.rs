@@ -1,0 +1,11 @@
+//! What a session's log tells afterwards.
+
+mod log;
+mod row;
+mod timeline;
+mod usage;
+
+pub use log::{SessionLog, SessionSummary};
+pub use row::UsageRow;
+pub use timeline::{Happening, Moment, Timeline};
+pub use usage::{ProviderTally, Tally, UsageReport};

@@ -1,0 +1,162 @@
+//! Which of a reply's calls may run.
+
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tole_provider::{ToolCall, ToolResult};
+
+use super::driver::Driver;
+use crate::mission::CallState;
+use crate::session::{CallMark, CallResult, Entry, Suspend, now};
+use crate::tools::cap;
+use crate::{Halt, RunEvent, Tool, Veto};
+
+/// How many tools are named to a model that called an unknown one.
+const SUGGESTED_TOOLS: usize = 30;
+
+/// What a person says to a call that waits for them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    /// Run the call. To a tool's question it means yes.
+    Approve,
+    /// Do not run it, and tell the model so. To a tool's question it means no.
+    Deny,
+    /// The answer to a tool's question. A call that needed approval is not run, and the model reads this.
+    Answer(String),
+}
+
+/// A call that may start.
+pub(super) struct Cleared {
+    pub index: usize,
+    pub call: ToolCall,
+    pub tool: Arc<Tool>,
+}
+
+impl Driver {
+    /// Settles or suspends the calls that may not run, and returns the rest. People are asked before
+    /// any tool starts, so that no result has to wait for them.
+    pub(super) async fn clear_calls(&mut self) -> Result<VecDeque<Cleared>, Halt> {
+        let mut cleared = VecDeque::new();
+        let mut index = 0;
+        while let Some((call, state)) = self.journal.mission.call(index) {
+            if !matches!(state, CallState::Finished(_) | CallState::AwaitsAnswer(_)) {
+                let (call, state) = (call.clone(), state.clone());
+                cleared.extend(self.clear_call(index, call, state).await?);
+            }
+            index += 1;
+        }
+        Ok(cleared)
+    }
+
+    async fn clear_call(
+        &mut self,
+        index: usize,
+        call: ToolCall,
+        state: CallState,
+    ) -> Result<Option<Cleared>, Halt> {
+        let id = call.id.clone();
+        let (call, tool) = match (self.inspect(call).await?, &state) {
+            (Ok((call, tool)), CallState::Started) if tool.idempotent => (call, tool),
+            (_, CallState::Started) => {
+                self.record_result(index, ToolResult::unknown(id));
+                return Ok(None);
+            }
+            (Ok(passed), _) => passed,
+            (Err(problem), _) => {
+                self.record_result(index, ToolResult::error(id, problem));
+                return Ok(None);
+            }
+        };
+        let awaits_approval =
+            state == CallState::AwaitsApproval || (state == CallState::New && tool.needs_approval);
+        if awaits_approval {
+            if state == CallState::New {
+                self.journal.record(Entry::Suspend(Suspend {
+                    at: now(),
+                    call: index,
+                    question: None,
+                }));
+            }
+            let Some(approver) = &self.approver else { return Ok(None) };
+            self.journal.log.write().await?;
+            let Some(decision) = self.interrupt.guard(approver(call.clone()).as_mut()).await?
+            else {
+                return Ok(None);
+            };
+            let approved = decision == Decision::Approve;
+            self.record_decision(index, decision);
+            if !approved {
+                return Ok(None);
+            }
+        }
+        Ok(Some(Cleared { index, call, tool }))
+    }
+
+    /// The call as the hooks left it and its tool, or what to tell the model instead.
+    async fn inspect(
+        &mut self,
+        mut call: ToolCall,
+    ) -> Result<Result<(ToolCall, Arc<Tool>), String>, Halt> {
+        if call.arguments.trim_start().is_empty() {
+            call.arguments = "{}".into();
+        }
+        let hooks = &self.setup.hooks.before_tool;
+        if !hooks.is_empty() {
+            self.journal.log.write().await?;
+            call = match self.interrupt.guard(pin!(hooks.run(call, &self.context))).await? {
+                Ok(call) => call,
+                Err(Veto(reason)) => return Ok(Err(format!("Not run: {reason}"))),
+            };
+        }
+        let Some(tool) = self.kit.by_name.get(&call.name) else {
+            let names: Vec<_> = self
+                .kit
+                .specs
+                .iter()
+                .take(SUGGESTED_TOOLS)
+                .map(|spec| spec.name.as_str())
+                .collect();
+            return Ok(Err(format!(
+                "Unknown tool `{}`. Tools include: [{}].",
+                call.name,
+                names.join(", ")
+            )));
+        };
+        Ok(tool.check(&call.arguments).map(|()| (call, Arc::clone(tool))))
+    }
+
+    pub(super) fn record_decision(&mut self, index: usize, decision: Decision) {
+        let Some((call, state)) = self.journal.mission.call(index) else { return };
+        let id = call.id.clone();
+        let result = match (matches!(state, CallState::AwaitsAnswer(_)), decision) {
+            (false, Decision::Approve) => {
+                return self.journal.record(Entry::Approve(CallMark { at: now(), call: index }));
+            }
+            (false, Decision::Deny) => ToolResult::error(id, "Not run: a person denied this call."),
+            (false, Decision::Answer(text)) => {
+                ToolResult::error(id, format!("Not run. A person said: {text}"))
+            }
+            (true, Decision::Approve) => ToolResult::ok(id, "A person approved."),
+            (true, Decision::Deny) => ToolResult::error(id, "A person denied this."),
+            (true, Decision::Answer(text)) => ToolResult::ok(id, text),
+        };
+        self.record_result(index, result);
+    }
+
+    pub(super) fn record_result(&mut self, index: usize, mut result: ToolResult) {
+        let Some((call, _)) = self.journal.mission.call(index) else { return };
+        // A hook may have changed it, and a result must answer its call.
+        result.call_id.clone_from(&call.id);
+        cap(&mut result.content, self.kit.max_result_bytes);
+        let finished = || RunEvent::ToolFinished {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            is_error: result.is_error,
+        };
+        self.listeners.emit(finished);
+        self.journal.record(Entry::ToolResult(CallResult { at: now(), call: index, result }));
+    }
+}

@@ -1,0 +1,67 @@
+//! The deadline and the cancellation, which end a run wherever it is.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::task::Poll;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::Halt;
+
+#[derive(Debug, Default)]
+pub(super) struct Interrupt {
+    pub cancel: Option<CancellationToken>,
+    pub deadline: Option<Instant>,
+}
+
+impl Interrupt {
+    pub(super) fn start_clock(&mut self, timeout: Option<Duration>) {
+        // A timeout too long for the clock is none.
+        self.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    }
+
+    pub(super) fn check(&self) -> Result<(), Halt> {
+        if self.cancel.as_ref().is_some_and(CancellationToken::is_cancelled) {
+            return Err(Halt::Cancelled);
+        }
+        self.check_deadline()
+    }
+
+    fn check_deadline(&self) -> Result<(), Halt> {
+        if self.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            Err(Halt::Timeout)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Awaits `work`, which is not polled again once the run has been interrupted.
+    pub(super) async fn guard<F: Future + ?Sized>(
+        &self,
+        mut work: Pin<&mut F>,
+    ) -> Result<F::Output, Halt> {
+        let mut cancelled = pin!(self.cancel.as_ref().map(CancellationToken::cancelled));
+        let mut expired = pin!(self.deadline.map(sleep_until));
+        poll_fn(|cx| {
+            if cancelled
+                .as_mut()
+                .as_pin_mut()
+                .is_some_and(|cancelled| cancelled.poll(cx).is_ready())
+            {
+                return Poll::Ready(Err(Halt::Cancelled));
+            }
+            // The clock decides, since a timer fires late and nothing may start meanwhile.
+            self.check_deadline()?;
+            if let Poll::Ready(output) = work.as_mut().poll(cx) {
+                return Poll::Ready(Ok(output));
+            }
+            expired
+                .as_mut()
+                .as_pin_mut()
+                .map_or(Poll::Pending, |expired| expired.poll(cx).map(|()| Err(Halt::Timeout)))
+        })
+        .await
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns one model call's events into log entries, run events and spans.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tole_provider::{
+    Event, Events, FailedAttempt, FailureKind, ProviderInfo, Reply, Request, WaitReason,
+};
+use tracing::Span;
+
+use super::event::Listeners;
+use super::spans;
+use crate::RunEvent;
+use crate::pricing::Charge;
+use crate::session::{self, Billed, Entry, Wait, millis, now};
+
+pub(super) struct Notes<'a> {
+    info: &'a ProviderInfo,
+    request: &'a Request<'a>,
+    listeners: &'a Listeners,
+    /// Whether output goes to the listeners as it comes.
+    live: bool,
+    showed_text: AtomicBool,
+    has_entries: AtomicBool,
+    began: Instant,
+    state: Mutex<State<'a>>,
+}
+
+#[derive(Default)]
+struct State<'a> {
+    entries: Vec<Entry>,
+    flights: Vec<Flight<'a>>,
+    wait: Option<(WaitReason, Instant)>,
+    /// Whether a failure has held the call up.
+    troubled: bool,
+}
+
+/// An attempt that has not ended.
+struct Flight<'a> {
+    link: &'a ProviderInfo,
+    since: Instant,
+    span: Span,
+}
+
+/// The attempt that answered.
+pub(super) struct Landing<'a> {
+    pub link: &'a ProviderInfo,
+    pub elapsed: Duration,
+    pub lost: Duration,
+}
+
+impl<'a> Notes<'a> {
+    pub(super) fn new(
+        info: &'a ProviderInfo,
+        request: &'a Request<'a>,
+        listeners: &'a Listeners,
+        live: bool,
+    ) -> Self {
+        let (showed_text, has_entries, state) = Default::default();
+        let notes = Self {
+            info,
+            request,
+            listeners,
+            live,
+            showed_text,
+            has_entries,
+            began: Instant::now(),
+            state,
+        };
+        notes.ask_unless_chained();
+        notes
+    }
+
+    pub(super) fn has_entries(&self) -> bool {
+        self.has_entries.load(Relaxed)
+    }
+
+    pub(super) fn take_entries(&self) -> Vec<Entry> {
+        if self.has_entries.swap(false, Relaxed) {
+            std::mem::take(&mut self.state.lock().entries)
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub(super) fn showed_text(&self) -> bool {
+        self.showed_text.load(Relaxed)
+    }
+
+    pub(super) fn land(&self, reply: &Reply) -> Landing<'a> {
+        let link =
+            self.link(reply.route.as_ref().map_or(&self.info.label, |route| &route.provider));
+        let state = self.state.lock();
+        let flight = state.flights.iter().find(|flight| std::ptr::eq(flight.link, link));
+        flight.inspect(|flight| spans::record_usage(&flight.span, &reply.usage));
+        let since = flight.map_or(self.began, |flight| flight.since);
+        let lost = if state.troubled { since - self.began } else { Duration::ZERO };
+        Landing { link, elapsed: since.elapsed(), lost }
+    }
+
+    /// Ends a call that got no answer, and returns the time that failures cost it.
+    pub(super) fn give_up(&self) -> Duration {
+        let mut state = self.state.lock();
+        self.end_wait(&mut state);
+        if state.troubled { self.began.elapsed() } else { Duration::ZERO }
+    }
+
+    fn link(&self, label: &str) -> &'a ProviderInfo {
+        let leaves = self.info.leaves();
+        leaves.iter().find(|link| link.label == label).unwrap_or(&leaves[0])
+    }
+
+    /// Only a chain says whom it asks.
+    fn ask_unless_chained(&self) {
+        if self.info.links.is_empty() {
+            self.ask(self.info);
+        }
+    }
+
+    fn ask(&self, link: &'a ProviderInfo) {
+        let mut state = self.state.lock();
+        let since = Instant::now();
+        match state.flights.iter_mut().find(|flight| std::ptr::eq(flight.link, link)) {
+            Some(flight) => flight.since = since,
+            None => {
+                state.flights.reserve_exact(1);
+                state.flights.push(Flight { link, since, span: spans::attempt(link) });
+            }
+        }
+        drop(state);
+        self.listeners.emit(|| RunEvent::Asking { provider: link.label.clone() });
+    }
+
+    fn fail(&self, failed: FailedAttempt<'_>) {
+        let (link, error) = (self.link(failed.provider), failed.error);
+        let charge =
+            || Charge::new(link, error.usage, self.request.size().bytes(), failed.output_bytes);
+        let attempt = session::FailedAttempt {
+            at: now(),
+            provider: link.label.clone(),
+            model: link.model.clone(),
+            kind: error.kind,
+            status: error.status,
+            error: error.summary(),
+            request_id: error.request_id.clone(),
+            elapsed_ms: millis(failed.elapsed),
+            billed: error
+                .may_be_billed()
+                .then(|| Billed { reported: error.usage, charge: charge() }),
+        };
+        let mut state = self.state.lock();
+        for flight in state.flights.extract_if(.., |flight| std::ptr::eq(flight.link, link)) {
+            spans::fail_attempt(&flight.span, error);
+        }
+        state.troubled |= error.kind != FailureKind::Abandoned;
+        self.note(&mut state, Entry::Attempt(Box::new(attempt)));
+        drop(state);
+        let provider = link.label.clone();
+        self.listeners.emit(|| RunEvent::AttemptFailed {
+            provider,
+            kind: error.kind,
+            error: error.summary(),
+        });
+    }
+
+    fn end_wait(&self, state: &mut State<'a>) {
+        let Some((reason, since)) = state.wait.take() else { return };
+        let elapsed_ms = millis(since.elapsed());
+        if elapsed_ms > 0 {
+            self.note(state, Entry::Wait(Wait { at: now(), reason, elapsed_ms }));
+        }
+    }
+
+    fn note(&self, state: &mut State<'a>, entry: Entry) {
+        state.entries.push(entry);
+        self.has_entries.store(true, Relaxed);
+    }
+}
+
+impl Events for Notes<'_> {
+    fn emit(&self, event: Event<'_>) {
+        match event {
+            Event::Text(text) if self.live => {
+                self.showed_text.store(true, Relaxed);
+                self.listeners.emit(|| RunEvent::Text { text: text.to_owned() });
+            }
+            Event::Reasoning(text) if self.live => {
+                self.listeners.emit(|| RunEvent::Reasoning { text: text.to_owned() })
+            }
+            Event::Discard if self.live => {
+                self.showed_text.store(false, Relaxed);
+                self.listeners.emit(|| RunEvent::Discard);
+            }
+            Event::Asking(label) => self.ask(self.link(label)),
+            Event::Failed(failed) => self.fail(failed),
+            Event::Waiting { reason, delay } => {
+                let mut state = self.state.lock();
+                self.end_wait(&mut state);
+                state.wait = Some((reason, Instant::now()));
+                state.troubled |= reason != WaitReason::Pacing;
+                drop(state);
+                self.listeners.emit(|| RunEvent::Waiting { reason, delay_ms: delay.map(millis) });
+            }
+            Event::WaitOver => {
+                self.end_wait(&mut self.state.lock());
+                self.ask_unless_chained();
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Runs a reply's calls, each marked on disk before it starts.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tole_provider::{ToolCall, ToolResult};
+use tracing::{Instrument, Span};
+
+use super::clearance::Cleared;
+use super::driver::{Driver, Exit};
+use super::spans;
+use crate::client::Setup;
+use crate::session::{CallMark, Entry, Suspend, now};
+use crate::{Halt, RunEvent, Status, Tool, ToolContext, ToolError, Veto};
+
+/// How a call that started came to an end.
+enum Ending {
+    Result(ToolResult),
+    Question(String),
+    /// The run was interrupted before the task began. The call keeps its mark for a resume to judge.
+    Stopped,
+}
+
+impl Driver {
+    pub(super) async fn run_tools(&mut self) -> Result<(), Exit> {
+        let mut queue = self.clear_calls().await?;
+        let stop = self
+            .interrupt
+            .cancel
+            .as_ref()
+            .map_or_else(CancellationToken::new, |run| run.child_token());
+        // Declared after the tasks, so that tools are told before they are dropped.
+        let mut running = JoinSet::new();
+        let stop_on_exit = stop.drop_guard_ref();
+        let mut interrupted = self.interrupt.check();
+        loop {
+            let free_slots =
+                if interrupted.is_ok() { self.kit.max_parallel - running.len() } else { 0 };
+            let starting: Vec<_> = queue.drain(..free_slots.min(queue.len())).collect();
+            for cleared in &starting {
+                self.journal.record(Entry::ToolStart(CallMark { at: now(), call: cleared.index }));
+            }
+            // One sync covers the results that came in and the marks of the calls that take their slots.
+            self.journal.log.sync().await?;
+            interrupted = interrupted.and_then(|()| self.interrupt.check());
+            if let Err(halt) = interrupted {
+                self.never_started(starting);
+                return Err(halt.into());
+            }
+            for cleared in starting {
+                self.listeners
+                    .emit(|| RunEvent::ToolStarted { call: Box::new(cleared.call.clone()) });
+                running.spawn(self.task(cleared, stop.child_token()));
+            }
+
+            let first = match self.interrupt.guard(pin!(running.join_next())).await {
+                Ok(None) => break,
+                Ok(first) => first,
+                Err(halt) => {
+                    interrupted = Err(halt);
+                    None
+                }
+            };
+            for ended in first.into_iter().chain(std::iter::from_fn(|| running.try_join_next())) {
+                // Panics are caught inside the task, so it can only have been stopped with its runtime.
+                match ended.map_err(|_| Halt::Cancelled)? {
+                    (index, Ending::Result(result)) => self.record_result(index, result),
+                    (call, Ending::Question(question)) => {
+                        self.journal.record(Entry::Suspend(Suspend {
+                            at: now(),
+                            call,
+                            question: Some(question),
+                        }));
+                    }
+                    (_, Ending::Stopped) => {}
+                }
+            }
+            interrupted = interrupted.and_then(|()| self.interrupt.check());
+            if interrupted.is_err() {
+                stop.cancel();
+                running.abort_all();
+            }
+        }
+        stop_on_exit.disarm();
+        match self.journal.mission.call(0) {
+            Some(_) => Err(Exit::Status(Status::Suspended)),
+            None => Ok(()),
+        }
+    }
+
+    /// Calls that were marked just as the run was interrupted must not pass for ones that may have run.
+    fn never_started(&mut self, marked: Vec<Cleared>) {
+        for Cleared { index, call, tool } in marked {
+            if !tool.idempotent {
+                self.record_result(
+                    index,
+                    ToolResult::error(call.id, "Not run: the run stopped first."),
+                );
+            }
+        }
+    }
+
+    fn task(
+        &self,
+        cleared: Cleared,
+        cancel: CancellationToken,
+    ) -> impl Future<Output = (usize, Ending)> + use<> {
+        let Cleared { index, call, tool } = cleared;
+        let (header, reply) = (self.journal.log.header(), self.journal.mission.transcript.len());
+        let context = ToolContext {
+            call_id: call.id.clone(),
+            idempotency_key: match header {
+                Some(header) => format!("{}-{reply}-{index}", header.nonce),
+                None => format!("{:016x}-{reply}-{index}", self.nonce),
+            },
+            cancel,
+            working_dir: header.and_then(|header| header.cwd.clone()),
+            run: self.context.clone(),
+        };
+        let (setup, timeout, span) =
+            (Arc::clone(&self.setup), self.kit.timeout, spans::tool(&call));
+        async move {
+            let id = call.id.clone();
+            let ending = AssertUnwindSafe(execute(&tool, call, context, timeout, &setup))
+                .catch_unwind()
+                .await;
+            let ending = ending.unwrap_or_else(|panic| {
+                let message = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref().copied());
+                Ending::Result(ToolResult::error(
+                    id,
+                    format!("The tool panicked: {}", message.unwrap_or("no message")),
+                ))
+            });
+            if matches!(&ending, Ending::Result(result) if result.is_error) {
+                Span::current().record("error.type", "tool_error");
+            }
+            (index, ending)
+        }
+        .instrument(span)
+    }
+}
+
+async fn execute(
+    tool: &Tool,
+    call: ToolCall,
+    context: ToolContext,
+    default_timeout: std::time::Duration,
+    setup: &Setup,
+) -> Ending {
+    let (cancel, run) = (context.cancel.clone(), context.run.clone());
+    if cancel.is_cancelled() {
+        return Ending::Stopped;
+    }
+    let timeout = tool.timeout.unwrap_or(default_timeout);
+    let result = match tokio::time::timeout(timeout, (tool.handler)(&call.arguments, context)).await
+    {
+        Ok(Ok(content)) => ToolResult::ok(&call.id, content),
+        // A tool that gives up because it was told to stop has not said what became of its work.
+        Ok(Err(_)) if cancel.is_cancelled() => return Ending::Stopped,
+        Ok(Err(ToolError::Failed(problem))) => ToolResult::error(&call.id, problem),
+        Ok(Err(ToolError::Suspend(question))) => return Ending::Question(question),
+        Err(_) => {
+            cancel.cancel();
+            let problem = format!(
+                "The tool timed out after {timeout:?} and was stopped. Its outcome is unknown."
+            );
+            ToolResult::error(&call.id, problem)
+        }
+    };
+    Ending::Result(match setup.hooks.after_tool.run((call, result), &run).await {
+        Ok((_, result)) => result,
+        Err(Veto(reason)) => {
+            ToolResult::error("", format!("The tool ran, but its result was withheld: {reason}"))
+        }
+    })
+}

@@ -1,0 +1,37 @@
+//! What a prompt brings with it.
+
+use tole_provider::{Content, Settings};
+
+use crate::session::{Entry, Turn, now};
+use crate::{Limits, SetupError};
+
+/// The options of one prompt, which a session stores with it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct TurnOptions {
+    /// Replaces the client's system prompt, for this prompt and the session's later ones.
+    pub system: Option<String>,
+    /// Overrides the links' settings. A tool choice that forces a call holds for the first step
+    /// only, or the model could never stop.
+    pub settings: Settings,
+    /// Bounds on the work.
+    pub limits: Limits,
+}
+
+impl TurnOptions {
+    pub(crate) fn check(&self, prompt: Option<&[Content]>) -> Result<(), SetupError> {
+        let is_blank =
+            |content: &Content| content.as_text().is_some_and(|text| text.trim_start().is_empty());
+        if prompt.is_some_and(|prompt| prompt.iter().all(is_blank)) {
+            return Err(SetupError::EmptyPrompt);
+        }
+        match self.limits.max_cost {
+            Some(cost) if !cost.is_finite() || cost < 0.0 => Err(SetupError::BadCostLimit),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn into_entry(self, prompt: Vec<Content>) -> Entry {
+        let Self { system, settings, limits } = self;
+        Entry::Turn(Box::new(Turn { at: now(), prompt, system, settings, limits }))
+    }
+}

@@ -1,0 +1,175 @@
+//! The lines of a session log. `docs/sessions.md` describes them; stored logs must always open.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tole_provider::{
+    AssistantMessage, Content, FailureKind, Settings, Stop, ToolResult, Usage, WaitReason,
+};
+
+use crate::pricing::{Charge, is_zero};
+use crate::{Limits, Status, UsageRow};
+
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// The time for a new entry, to the millisecond.
+pub(crate) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Entry {
+    Session(Header),
+    Turn(Box<Turn>),
+    Resume(Resume),
+    Input(Input),
+    Attempt(Box<FailedAttempt>),
+    Wait(Wait),
+    Step(Box<Step>),
+    Suspend(Suspend),
+    Approve(CallMark),
+    ToolStart(CallMark),
+    ToolResult(CallResult),
+    End(End),
+}
+
+impl Entry {
+    pub(crate) fn at(&self) -> Timestamp {
+        match self {
+            Self::Session(Header { at, .. })
+            | Self::Resume(Resume { at, .. })
+            | Self::Input(Input { at, .. })
+            | Self::Wait(Wait { at, .. })
+            | Self::Suspend(Suspend { at, .. })
+            | Self::Approve(CallMark { at, .. })
+            | Self::ToolStart(CallMark { at, .. })
+            | Self::ToolResult(CallResult { at, .. })
+            | Self::End(End { at, .. }) => *at,
+            Self::Turn(turn) => turn.at,
+            Self::Attempt(attempt) => attempt.at,
+            Self::Step(step) => step.at,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub version: u32,
+    pub at: Timestamp,
+    pub cwd: Option<PathBuf>,
+    /// Random, so that idempotency keys differ between sessions that had the same id.
+    pub nonce: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    pub at: Timestamp,
+    pub prompt: Vec<Content>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    #[serde(default)]
+    pub settings: Settings,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Resume {
+    pub at: Timestamp,
+    #[serde(default)]
+    pub limits: Limits,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Input {
+    pub at: Timestamp,
+    pub content: Vec<Content>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct FailedAttempt {
+    pub at: Timestamp,
+    pub provider: String,
+    pub model: String,
+    pub kind: FailureKind,
+    pub status: u16,
+    pub error: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
+    pub elapsed_ms: u64,
+    /// Present if the vendor may charge for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub billed: Option<Billed>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Billed {
+    #[serde(default, skip_serializing_if = "Usage::is_empty")]
+    pub reported: Usage,
+    #[serde(flatten)]
+    pub charge: Charge,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Wait {
+    pub at: Timestamp,
+    pub reason: WaitReason,
+    pub elapsed_ms: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub at: Timestamp,
+    pub provider: String,
+    pub model: String,
+    /// Of the attempt that answered.
+    pub elapsed_ms: u64,
+    /// The time that failures cost before that attempt began.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub lost_ms: u64,
+    pub stop: Stop,
+    pub usage: UsageRow,
+    #[serde(flatten)]
+    pub charge: Charge,
+    pub message: AssistantMessage,
+}
+
+/// `call` is the call's place among those of the latest step, from 0.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct CallMark {
+    pub at: Timestamp,
+    pub call: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Suspend {
+    pub at: Timestamp,
+    pub call: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct CallResult {
+    pub at: Timestamp,
+    pub call: usize,
+    pub result: ToolResult,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct End {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub status: Status,
+    /// The time that failures cost in a model call that was never answered.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub lost_ms: u64,
+}

@@ -1,0 +1,61 @@
+//! Session names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::SessionError;
+
+const LONGEST_ID: usize = 128;
+
+/// A session's name. It is safe as a file name, in a shell command and on a terminal.
+///
+/// ```
+/// use tole_core::SessionId;
+///
+/// assert!("nightly-2027-01-02".parse::<SessionId>().is_ok());
+/// assert!("../elsewhere".parse::<SessionId>().is_err());
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SessionId(String);
+
+impl SessionId {
+    /// A new id that sorts by time, such as `20270102-131500-k3x9q2ab`.
+    pub fn generate() -> Self {
+        let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(8).collect();
+        Self(format!("{}-{suffix}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S")))
+    }
+
+    /// The name.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for SessionId {
+    type Error = SessionError;
+
+    fn try_from(id: String) -> Result<Self, SessionError> {
+        let is_plain =
+            id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        let is_valid =
+            is_plain && (1..=LONGEST_ID).contains(&id.len()) && !id.starts_with(['.', '-']);
+        if is_valid { Ok(Self(id)) } else { Err(SessionError::BadId(id)) }
+    }
+}
+
+impl FromStr for SessionId {
+    type Err = SessionError;
+
+    fn from_str(id: &str) -> Result<Self, SessionError> {
+        id.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,142 @@
+//! Keeps a mission and its log in step.
+
+use super::{Batch, Entry, Header, SessionWriter};
+use crate::mission::Mission;
+use crate::{SessionError, SessionId, Status};
+
+/// A buffer that one large result has grown is not kept for the rest of the mission.
+const KEPT_BUFFER: usize = 64 * 1024;
+
+/// A mission, and the log that it is written to if it has a session.
+#[derive(Debug, Default)]
+pub(crate) struct Journal {
+    pub mission: Mission,
+    pub log: Log,
+}
+
+impl Journal {
+    /// Buffers the entry for the log and applies it to the mission.
+    pub(crate) fn record(&mut self, entry: Entry) {
+        self.log.buffer(&entry);
+        self.apply(entry);
+    }
+
+    /// Applies an entry that the log already has.
+    pub(crate) fn apply(&mut self, entry: Entry) {
+        let applied = self.mission.apply(entry);
+        debug_assert_eq!(applied, Ok(()), "a run records only what its mission asked for");
+    }
+}
+
+/// The writing end of a session. Without one it does nothing.
+#[derive(Debug, Default)]
+pub(crate) struct Log(Option<Box<Attached>>);
+
+struct Attached {
+    id: SessionId,
+    header: Header,
+    /// Gone after a failed write, since more lines would turn a torn tail into damage.
+    writer: Option<Box<dyn SessionWriter>>,
+    written_lines: u64,
+    buffered: Vec<u8>,
+    buffered_lines: u64,
+    buffered_status: Option<Status>,
+    fault: Option<serde_json::Error>,
+}
+
+impl Log {
+    /// `written_lines` is 0 for a new log, whose header is then written with its first entry.
+    pub(crate) fn attach(
+        id: SessionId,
+        header: Header,
+        writer: Box<dyn SessionWriter>,
+        written_lines: u64,
+    ) -> Self {
+        let (buffered, buffered_lines, buffered_status, fault) = Default::default();
+        let writer = Some(writer);
+        let attached = Attached {
+            id,
+            header,
+            writer,
+            written_lines,
+            buffered,
+            buffered_lines,
+            buffered_status,
+            fault,
+        };
+        Self(Some(Box::new(attached)))
+    }
+
+    pub(crate) fn id(&self) -> Option<&SessionId> {
+        self.0.as_ref().map(|log| &log.id)
+    }
+
+    pub(crate) fn header(&self) -> Option<&Header> {
+        self.0.as_ref().map(|log| &log.header)
+    }
+
+    pub(crate) fn buffer(&mut self, entry: &Entry) {
+        let Some(log) = &mut self.0 else { return };
+        if log.written_lines + log.buffered_lines == 0 {
+            log.encode(&Entry::Session(log.header.clone()));
+        }
+        log.encode(entry);
+    }
+
+    /// Hands the buffered lines to the store, which keeps them if the process dies.
+    pub(crate) async fn write(&mut self) -> Result<(), SessionError> {
+        self.flush(false).await
+    }
+
+    /// Hands the buffered lines to the store and waits until they would survive a power cut.
+    pub(crate) async fn sync(&mut self) -> Result<(), SessionError> {
+        self.flush(true).await
+    }
+
+    pub(crate) async fn close(&mut self) {
+        if let Some(writer) = self.0.as_mut().and_then(|log| log.writer.take()) {
+            writer.close().await;
+        }
+    }
+
+    async fn flush(&mut self, sync: bool) -> Result<(), SessionError> {
+        let Some(log) = self.0.as_mut().filter(|log| log.buffered_lines > 0) else { return Ok(()) };
+        let unwritable =
+            |cause: String| SessionError::store(format!("write to session `{}`", log.id), cause);
+        let mut writer =
+            log.writer.take().ok_or_else(|| unwritable("an earlier write failed".into()))?;
+        if let Some(fault) = &log.fault {
+            return Err(unwritable(fault.to_string()));
+        }
+        let status = log.buffered_status.as_ref();
+        writer
+            .append(Batch { lines: &log.buffered, sequence: log.written_lines, sync, status })
+            .await?;
+        log.writer = Some(writer);
+        log.written_lines += std::mem::take(&mut log.buffered_lines);
+        log.buffered.clear();
+        log.buffered.shrink_to(KEPT_BUFFER);
+        Ok(())
+    }
+}
+
+impl Attached {
+    fn encode(&mut self, entry: &Entry) {
+        if let Err(fault) = serde_json::to_writer(&mut self.buffered, entry) {
+            self.fault = Some(fault);
+        }
+        self.buffered.push(b'\n');
+        self.buffered_lines += 1;
+        self.buffered_status =
+            if let Entry::End(end) = entry { Some(end.status.clone()) } else { None };
+    }
+}
+
+impl std::fmt::Debug for Attached {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Log")
+            .field("id", &self.id)
+            .field("lines", &self.written_lines)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,25 @@
+//! Sessions: the log's format, and the stores that keep it.
+
+#[cfg(feature = "store-contract")]
+mod contract;
+mod entry;
+mod error;
+mod file;
+mod id;
+mod journal;
+mod lines;
+mod memory;
+mod open;
+mod store;
+
+#[cfg(feature = "store-contract")]
+pub use contract::check_session_store;
+pub(crate) use entry::*;
+pub use error::SessionError;
+pub use file::FileStore;
+pub use id::SessionId;
+pub(crate) use journal::{Journal, Log};
+pub(crate) use lines::entries;
+pub use memory::MemoryStore;
+pub use open::Session;
+pub use store::{Batch, IfMissing, SessionStore, SessionWriter};

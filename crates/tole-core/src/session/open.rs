@@ -1,0 +1,167 @@
+//! A session that is open for writing.
+
+use std::path::{Path, PathBuf};
+
+use tole_provider::Content;
+
+use super::{Entry, FORMAT_VERSION, Header, Journal, Log, entries, now};
+use crate::mission::Mission;
+use crate::{
+    ClientError, Halt, IfMissing, Outcome, PendingCall, RunResult, SessionError, SessionId,
+    SessionStore, SessionWriter, SetupError, Status, TurnOptions,
+};
+
+/// A conversation's log, open for writing. One run takes it and closes it.
+///
+/// ```
+/// use tole_core::{Client, ClientError, FileStore, RunResult, Session, Toolkit};
+///
+/// /// Starts the mission, or goes on with it after a crash or an outage, or returns its stored result.
+/// async fn ensure(client: &Client, toolkit: &Toolkit) -> Result<RunResult, Box<dyn std::error::Error>> {
+///     let store = FileStore::new("state/sessions");
+///     let session = Session::create_or_open(&store, "nightly".parse()?, None).await?;
+///     let run = match session.has_prompt() {
+///         true => client.resume(session, toolkit),
+///         false => client.start("Triage the new issues.", toolkit).session(session),
+///     };
+///     Ok(run.await?)
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Session {
+    id: SessionId,
+    pub(crate) journal: Box<Journal>,
+}
+
+impl Session {
+    /// Opens a session that exists.
+    ///
+    /// # Errors
+    /// If it is missing, damaged or has another writer.
+    pub async fn open(store: &dyn SessionStore, id: SessionId) -> Result<Self, SessionError> {
+        let (writer, log) = store.open(&id, IfMissing::Fail).await?;
+        Self::from_writer(id, writer, &log)
+    }
+
+    /// Opens a session, or creates it with `working_dir` as the folder that its tools work in.
+    ///
+    /// # Errors
+    /// If it is damaged or has another writer.
+    pub async fn create_or_open(
+        store: &dyn SessionStore,
+        id: SessionId,
+        working_dir: Option<PathBuf>,
+    ) -> Result<Self, SessionError> {
+        if let Some(folder) = working_dir.as_ref().filter(|folder| folder.to_str().is_none()) {
+            let action = format!("record the working directory {}", folder.display());
+            return Err(SessionError::store(
+                action,
+                "its name is not UTF-8; rename it or work elsewhere",
+            ));
+        }
+        let (writer, log) = store.open(&id, IfMissing::Create).await?;
+        Self::fold(id, writer, &log, working_dir)
+    }
+
+    /// A session from what [`SessionStore::open`] returns, for stores that hand out sessions themselves.
+    ///
+    /// # Errors
+    /// If the log is damaged.
+    pub fn from_writer(
+        id: SessionId,
+        writer: Box<dyn SessionWriter>,
+        log: &[u8],
+    ) -> Result<Self, SessionError> {
+        Self::fold(id, writer, log, None)
+    }
+
+    fn fold(
+        id: SessionId,
+        writer: Box<dyn SessionWriter>,
+        log: &[u8],
+        cwd: Option<PathBuf>,
+    ) -> Result<Self, SessionError> {
+        let nonce = format!("{:016x}", fastrand::u64(..));
+        let mut header = Header { version: FORMAT_VERSION, at: now(), cwd, nonce };
+        let (mut mission, mut lines) = (Mission::default(), 0);
+        for entry in entries(&id, log) {
+            let (line, entry) = entry?;
+            let damaged = |problem: &str| SessionError::Damaged {
+                id: id.clone(),
+                line,
+                problem: problem.into(),
+            };
+            match entry {
+                Entry::Session(stored) => header = stored,
+                entry => mission.apply(entry).map_err(damaged)?,
+            }
+            lines = line;
+        }
+        let log = Log::attach(id.clone(), header, writer, lines);
+        Ok(Self { id, journal: Box::new(Journal { mission, log }) })
+    }
+
+    /// Its name.
+    pub fn id(&self) -> &SessionId {
+        &self.id
+    }
+
+    /// The folder that it was created for.
+    pub fn working_dir(&self) -> Option<&Path> {
+        self.journal.log.header()?.cwd.as_deref()
+    }
+
+    /// Whether it has been given a prompt, and so can be resumed.
+    pub fn has_prompt(&self) -> bool {
+        self.journal.mission.has_prompt()
+    }
+
+    /// Whether it can take a new prompt: it is new, or its last one was answered.
+    pub fn takes_a_prompt(&self) -> bool {
+        self.journal.mission.takes_a_prompt()
+    }
+
+    /// How its last run ended. `None` if none has begun, or the last one crashed.
+    pub fn status(&self) -> Option<&Status> {
+        self.journal.mission.status.as_ref()
+    }
+
+    /// The tool calls that wait for a person.
+    pub fn pending(&self) -> Vec<PendingCall> {
+        self.journal.mission.pending().map(|(_, pending)| pending).collect()
+    }
+
+    /// Closes the session and returns the result that its last run ended with, if there is one.
+    pub async fn into_result(mut self) -> Option<RunResult> {
+        self.journal.log.close().await;
+        let status = self.journal.mission.status.take()?;
+        Some(self.journal.mission.into_result(status))
+    }
+
+    /// Stores a prompt without running it, for a later [`Client::resume`](crate::Client::resume), and
+    /// closes the session. No hook sees the prompt.
+    ///
+    /// # Errors
+    /// If the prompt is empty, the last one is unfinished, or the store fails.
+    pub async fn submit(
+        mut self,
+        prompt: Vec<Content>,
+        options: TurnOptions,
+    ) -> Result<(), ClientError> {
+        let stored = async {
+            options.check(Some(&prompt))?;
+            if !self.takes_a_prompt() {
+                return Err(SetupError::Unfinished(self.id.clone()).into());
+            }
+            self.journal.record(options.into_entry(prompt));
+            Ok::<_, Halt>(self.journal.log.sync().await?)
+        };
+        let halt = stored.await.err();
+        self.journal.log.close().await;
+        let result = self
+            .journal
+            .mission
+            .into_result(Status::Failed { error: "the prompt was not stored".into() });
+        Outcome { result, halt }.into_result().map(drop)
+    }
+}

@@ -1,0 +1,70 @@
+//! Stacks the layers: retry around the chain, and each link's own retry, trimming and pacing.
+
+mod endpoint;
+mod options;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use endpoint::{Endpoint, LinkOptions};
+pub use options::{ClientOptions, NO_RETRIES};
+use tole_failover::{ChainOptions, FailoverProvider, Link, PacedProvider, Pacing};
+use tole_provider::{Provider, Settled};
+use tole_retry::{RetryPolicy, RetryProvider};
+
+use crate::client::Setup;
+use crate::{Client, SetupError, TrimmingProvider};
+
+/// Makes a client with retries and failover. It opens no connection yet.
+///
+/// A mistake in the options fails each run before any request; [`Client::check`] finds it sooner.
+/// The [crate documentation](crate) has an example.
+pub fn create_client(options: ClientOptions) -> Client {
+    let policy = options.retry_policy();
+    let chain = chain(&options, &policy).map(Arc::new);
+    let classifier = policy.classifier.clone();
+    let provider = chain.clone().map(|chain| Arc::new(RetryProvider::new(chain, policy)) as _);
+    Client(Arc::new(Setup {
+        chain: chain.ok(),
+        classifier,
+        system: options.system.map(|system| Arc::new(Settled::new(system))),
+        timeout: (options.timeout_ms > 0).then(|| Duration::from_millis(options.timeout_ms)),
+        ..Setup::new(provider)
+    }))
+}
+
+fn chain(options: &ClientOptions, policy: &RetryPolicy) -> Result<FailoverProvider, SetupError> {
+    let own_options =
+        std::iter::once(&options.link).chain(options.reserves.iter().map(|reserve| &reserve.link));
+    let links =
+        options.links()?.into_iter().zip(own_options).map(|(link, own)| wrap(link, own, policy));
+    let chain_options = ChainOptions {
+        retry_primary_after: options.retry_primary_after,
+        leave_after: options.leave_after,
+        hedge_after: options.hedge_after,
+        fail_over_on: options.fail_over_on.clone(),
+        classifier: policy.classifier.clone(),
+        observer: options.observer.clone(),
+        health_store: options.health_store.clone(),
+    };
+    Ok(FailoverProvider::new(links.collect(), chain_options)?)
+}
+
+/// Pacing is innermost, since every resend is a request too.
+fn wrap(link: Link, own: &LinkOptions, policy: &RetryPolicy) -> Link {
+    let mut provider: Arc<dyn Provider> = link.provider;
+    if own.pacing != Pacing::default() {
+        provider = Arc::new(PacedProvider::new(provider, own.pacing));
+    }
+    provider = Arc::new(TrimmingProvider::new(provider));
+    if own.retries > 0 {
+        let policy = RetryPolicy {
+            retries: own.retries,
+            retry_timeouts: false,
+            on_error: None,
+            ..policy.clone()
+        };
+        provider = Arc::new(RetryProvider::new(provider, policy));
+    }
+    Link { label: link.label, provider }
+}

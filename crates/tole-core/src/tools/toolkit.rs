@@ -1,0 +1,168 @@
+//! The tools that a run offers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tole_provider::{Settled, ToolSpec};
+
+use crate::Tool;
+
+const LONGEST_NAME: usize = 64;
+
+/// What goes into a [`Toolkit`].
+#[derive(Debug, Clone)]
+pub struct ToolkitOptions {
+    /// The tools, in the order that the model is told of them.
+    pub tools: Vec<Tool>,
+    /// Folders that hold a `SKILL.md`, or whose subfolders do. Each skill is listed in the system
+    /// prompt, and the model reads it with a `load_skill` tool.
+    #[cfg(feature = "skills")]
+    pub skills: Vec<std::path::PathBuf>,
+    /// The most calls of one reply that run at once. Default 8.
+    pub max_parallel: usize,
+    /// A longer result loses its middle, with a marker in its place. Default 128 KiB.
+    pub max_result_bytes: usize,
+    /// The longest that a call may take, unless its tool says otherwise. Default 1 hour.
+    pub timeout: Duration,
+}
+
+impl Default for ToolkitOptions {
+    fn default() -> Self {
+        Self {
+            tools: Vec::new(),
+            #[cfg(feature = "skills")]
+            skills: Vec::new(),
+            max_parallel: 8,
+            max_result_bytes: 128 * 1024,
+            timeout: Duration::from_secs(3600),
+        }
+    }
+}
+
+/// The tools that a run offers. Clones are cheap. The default has none.
+#[derive(Debug, Clone)]
+pub struct Toolkit(pub(crate) Arc<Kit>);
+
+#[derive(Debug)]
+pub(crate) struct Kit {
+    pub specs: Settled<Vec<ToolSpec>>,
+    pub by_name: HashMap<String, Arc<Tool>>,
+    /// Added to the system prompt.
+    pub instructions: Option<String>,
+    pub max_parallel: usize,
+    pub max_result_bytes: usize,
+    pub timeout: Duration,
+}
+
+/// Why tools make no toolkit.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ToolkitError {
+    /// Not every vendor would take the name, so a reserve could fail just when it is needed.
+    #[error(
+        "{0:?} is no portable tool name; use up to 64 ASCII letters, digits, `_` and `-`, beginning with a letter"
+    )]
+    BadName(String),
+    /// Two tools or skills have the same name.
+    #[error("two tools or skills are named `{0}`; rename one")]
+    DuplicateName(String),
+    /// Vendors take only an object of named arguments.
+    #[error(
+        "the parameters of tool `{0}` are not an object; use a struct, or a schema with `\"type\": \"object\"`"
+    )]
+    NotAnObject(String),
+    /// A skill cannot be read.
+    #[error("skill {}: {problem}", path.display())]
+    Skill {
+        /// The file or folder.
+        path: std::path::PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+}
+
+/// Checks the tools and finds the skills.
+///
+/// ```
+/// use tole_core::{Tool, ToolkitOptions, create_toolkit};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), tole_core::ToolkitError> {
+/// let schema = serde_json::json!({"type": "object", "properties": {}});
+/// let ping = Tool::with_schema("ping", "Check the line", schema, |_: serde_json::Value, _| async {
+///     Ok("pong".into())
+/// });
+/// let toolkit = create_toolkit(ToolkitOptions { tools: vec![ping], ..Default::default() }).await?;
+/// assert_eq!(toolkit.specs()[0].name, "ping");
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+/// If a name or a schema would be rejected by a vendor, a name stands twice, or a skill cannot be read.
+pub async fn create_toolkit(options: ToolkitOptions) -> Result<Toolkit, ToolkitError> {
+    let mut kit = Kit::empty(&options);
+    let tools = options.tools.into_iter();
+    #[cfg(feature = "skills")]
+    let tools = tools.chain(super::skills::find(options.skills).await?.map(|skills| {
+        kit.instructions = Some(skills.listing());
+        skills.into_tool()
+    }));
+    let mut specs = Vec::new();
+    for mut tool in tools {
+        make_portable(&mut tool.spec)?;
+        specs.push(tool.spec.clone());
+        if let Some(twin) = kit.by_name.insert(tool.spec.name.clone(), Arc::new(tool)) {
+            return Err(ToolkitError::DuplicateName(twin.spec.name.clone()));
+        }
+    }
+    kit.specs = Settled::new(specs);
+    Ok(Toolkit(Arc::new(kit)))
+}
+
+fn make_portable(spec: &mut ToolSpec) -> Result<(), ToolkitError> {
+    let name = &spec.name;
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if !is_plain
+        || name.len() > LONGEST_NAME
+        || !name.starts_with(|first: char| first.is_ascii_alphabetic())
+    {
+        return Err(ToolkitError::BadName(name.clone()));
+    }
+    let schema =
+        spec.parameters.as_object_mut().ok_or_else(|| ToolkitError::NotAnObject(name.clone()))?;
+    if schema.entry("type").or_insert_with(|| "object".into()) != "object" {
+        return Err(ToolkitError::NotAnObject(name.clone()));
+    }
+    // OpenAI rejects an object schema without it.
+    schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
+    Ok(())
+}
+
+impl Kit {
+    fn empty(options: &ToolkitOptions) -> Self {
+        Self {
+            specs: Settled::default(),
+            by_name: HashMap::new(),
+            instructions: None,
+            max_parallel: options.max_parallel.max(1),
+            max_result_bytes: options.max_result_bytes,
+            timeout: options.timeout,
+        }
+    }
+}
+
+impl Default for Toolkit {
+    fn default() -> Self {
+        Self(Arc::new(Kit::empty(&ToolkitOptions::default())))
+    }
+}
+
+impl Toolkit {
+    /// The tools as the model is told of them.
+    pub fn specs(&self) -> &[ToolSpec] {
+        &self.0.specs
+    }
+}
