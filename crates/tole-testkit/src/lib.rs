@@ -3,10 +3,14 @@
 
 mod script;
 mod scripted;
+#[cfg(feature = "server")]
+mod server;
 mod step;
 mod view;
 
 pub use script::{Call, Script};
 pub use scripted::{Recorded, Scripted};
+#[cfg(feature = "server")]
+pub use server::{Dialect, Received, Server, ServerBuilder, WireStyle};
 pub use step::{Point, Step};
 pub use view::View;

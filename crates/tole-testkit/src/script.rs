@@ -78,7 +78,13 @@ pub struct Call<'a> {
 
 #[derive(Debug)]
 pub(crate) enum Source<'a> {
-    Memory { request: Request<'a>, model: &'a str, view: &'a OnceLock<View> },
+    Memory {
+        request: Request<'a>,
+        model: &'a str,
+        view: &'a OnceLock<View>,
+    },
+    #[cfg(feature = "server")]
+    Http(&'a crate::Received),
 }
 
 impl Call<'_> {
@@ -91,6 +97,8 @@ impl Call<'_> {
     pub fn bytes(&self) -> usize {
         match &self.source {
             Source::Memory { request, .. } => request.size().bytes(),
+            #[cfg(feature = "server")]
+            Source::Http(request) => request.body().len(),
         }
     }
 
@@ -100,6 +108,17 @@ impl Call<'_> {
             Source::Memory { request, model, view } => {
                 view.get_or_init(|| View::of(*request, model))
             }
+            #[cfg(feature = "server")]
+            Source::Http(request) => request.view(),
+        }
+    }
+
+    /// The HTTP request, if the call came to a server.
+    #[cfg(feature = "server")]
+    pub fn http(&self) -> Option<&crate::Received> {
+        match self.source {
+            Source::Http(request) => Some(request),
+            Source::Memory { .. } => None,
         }
     }
 }

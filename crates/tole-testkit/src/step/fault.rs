@@ -79,7 +79,8 @@ impl Step {
         Self::failing(Cause::Raw { status, body: body.into() })
     }
 
-    /// Says that the quota is spent: a 429 whose code tells it from a rate limit.
+    /// Says that the quota is spent: a 429 whose code tells it from a rate limit, or a 402 in
+    /// the dialects that send one.
     pub fn quota() -> Self {
         Self::failing(Cause::Quota)
     }

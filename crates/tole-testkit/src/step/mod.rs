@@ -12,6 +12,8 @@ use tole_provider::Memo;
 pub(crate) use answer::{Answer, Block};
 pub(crate) use delivery::Break;
 pub use delivery::Point;
+#[cfg(feature = "server")]
+pub(crate) use fault::Cause;
 pub(crate) use fault::Fault;
 
 /// What a provider does with one call: an answer or a fault, and how it is delivered.
@@ -41,11 +43,14 @@ pub(crate) struct Plan {
     pub interruption: Option<(Point, Break)>,
     pub delay: Duration,
     pub pace: Duration,
+    #[cfg(feature = "server")]
+    pub http: crate::server::HttpPlan,
+    /// What a server made of a prerendered step.
     pub rendered: Memo,
 }
 
 impl Step {
-    fn edit(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+    pub(crate) fn edit(mut self, change: impl FnOnce(&mut Plan)) -> Self {
         let plan = Arc::make_mut(&mut self.0);
         plan.rendered = Memo::new();
         change(plan);

@@ -1,0 +1,168 @@
+//! Strict mode: rejects what each vendor is known to reject.
+
+/// Rejects the request with a 400, and the vendor's code if one is given, unless `$holds`.
+macro_rules! require {
+    ($holds:expr, code = $code:literal, $($message:tt)+) => {
+        if !$holds {
+            return Err(Problem { code: Some($code), ..Problem::new(400, format!($($message)+)) });
+        }
+    };
+    ($holds:expr, $($message:tt)+) => {
+        if !$holds {
+            return Err(Problem::new(400, format!($($message)+)));
+        }
+    };
+}
+
+mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
+
+use serde_json::Value;
+use tole_provider::{Message, ToolChoice};
+
+use super::WireStyle;
+use super::read::{list, string};
+use super::wire::{Problem, Voice};
+use crate::View;
+
+type Verdict = Result<(), Problem>;
+
+pub(super) fn check(voice: &Voice<'_>) -> Verdict {
+    let request = voice.request;
+    if request.style().is_none() || request.0.head.method != http::Method::POST {
+        return Err(voice.not_found());
+    }
+    require!(request.json().is_object(), "The request body is not a JSON object.");
+    let (body, view) = (request.json(), request.view());
+    require!(!view.model.is_empty(), "model: Field required");
+    match voice.style {
+        WireStyle::Chat => chat::check(voice.dialect, body, view),
+        WireStyle::Responses => responses::check(voice, body, view),
+        WireStyle::Anthropic => anthropic::check(voice, body, view),
+        WireStyle::Gemini => gemini::check(voice, body, view),
+    }?;
+    require!(
+        !view.messages.is_empty() || view.system.is_some(),
+        "At least one message is required."
+    );
+
+    let hottest = if voice.style == WireStyle::Anthropic { 1.0 } else { 2.0 };
+    let temperature = view.settings.temperature.unwrap_or(0.0);
+    require!((0.0..=hottest).contains(&temperature), "temperature: range: 0..{hottest}");
+    let marks = if voice.style == WireStyle::Gemini { "_-.:" } else { "_-" };
+    let longest = if voice.style == WireStyle::Chat { 64 } else { 128 };
+    for (index, name) in view.tools.iter().enumerate() {
+        require!(is_word(name, marks) && name.len() <= longest, "Invalid tool name '{name}'.");
+        require!(!view.tools[..index].contains(name), "Tool names must be unique: '{name}'.");
+    }
+    if let ToolChoice::Named(name) = &view.settings.tool_choice {
+        require!(view.tools.contains(name), "tool_choice names '{name}', which is not in tools.");
+    }
+    Ok(())
+}
+
+fn is_word(text: &str, marks: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+/// Whether `name` is one of the words in `names`.
+fn among(name: &str, names: &str) -> bool {
+    names.split_whitespace().any(|known| known == name)
+}
+
+fn keys(object: &Value) -> impl Iterator<Item = &str> {
+    object.as_object().into_iter().flatten().map(|(key, _)| key.as_str())
+}
+
+fn known_fields(object: &Value, place: &str, known: &[&str]) -> Verdict {
+    for key in keys(object) {
+        require!(
+            known.iter().any(|names| among(key, names)),
+            code = "unknown_parameter",
+            "Unknown parameter: '{place}{key}'. Extra inputs are not permitted."
+        );
+    }
+    Ok(())
+}
+
+fn known_value(value: &Value, place: &str, known: &str) -> Verdict {
+    require!(among(string(value), known), "Invalid value for {place}: {value}. Expected: {known}.");
+    Ok(())
+}
+
+fn forces_a_call(view: &View) -> bool {
+    matches!(view.settings.tool_choice, ToolChoice::Required | ToolChoice::Named(_))
+}
+
+fn call_ids(view: &View) -> impl Iterator<Item = &str> {
+    let replies = view.messages.iter().filter_map(|message| match message {
+        Message::Assistant(reply) => Some(reply),
+        _ => None,
+    });
+    replies.flat_map(|reply| reply.calls()).map(|call| call.id.as_str())
+}
+
+/// Each call has one result, straight after its message, and each result has a call.
+fn calls_are_answered(view: &View) -> Verdict {
+    let mut open: Vec<&str> = Vec::new();
+    for message in view.messages.iter().map(Some).chain([None]) {
+        if let Some(Message::Tool(result)) = message {
+            let (id, before) = (&result.call_id, open.len());
+            open.retain(|open| open != id);
+            require!(open.len() < before, "The result for '{id}' answers no preceding tool call.");
+            continue;
+        }
+        require!(open.is_empty(), "Tool calls have no result straight after: {}.", open.join(", "));
+        if let Some(Message::Assistant(reply)) = message {
+            for call in reply.calls() {
+                require!(!call.id.is_empty(), "A tool call has no id.");
+                require!(!open.contains(&&*call.id), "Duplicate tool call id '{}'.", call.id);
+                open.push(&call.id);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Runs `rule` on a JSON Schema and on each one inside it.
+fn each_schema(schema: &Value, rule: &impl Fn(&Value) -> Verdict) -> Verdict {
+    rule(schema)?;
+    let maps = ["properties", "$defs"].into_iter().filter_map(|key| schema[key].as_object());
+    let inner = maps.flat_map(|map| map.values()).chain(list(&schema["anyOf"]));
+    inner.chain(schema.get("items")).try_for_each(|inner| each_schema(inner, rule))
+}
+
+/// OpenAI's rules for the schema at `key` of a function or an output format.
+fn openai_schema(holder: &Value, key: &str) -> Verdict {
+    let (name, schema) = (string(&holder["name"]), &holder[key]);
+    let root = &schema["type"];
+    require!(
+        root.is_null() || root == "object",
+        "Invalid schema for '{name}': the root must be an object."
+    );
+    if holder["strict"] != true {
+        return Ok(());
+    }
+    each_schema(schema, &|schema| {
+        let closed = schema["type"] != "object" || schema["additionalProperties"] == false;
+        require!(closed, "Invalid schema for '{name}': 'additionalProperties' must be false.");
+        for property in keys(&schema["properties"]) {
+            let required = list(&schema["required"]).iter().any(|listed| listed == property);
+            require!(required, "Invalid schema for '{name}': 'required' lacks '{property}'.");
+        }
+        Ok(())
+    })
+}
+
+/// OpenAI's reasoning models take no temperature while they reason.
+fn openai_temperature(view: &View, effort: &Value) -> Verdict {
+    let reasons = ["o1", "o3", "o4", "gpt-5"].iter().any(|family| view.model.starts_with(family));
+    let unset = view.settings.temperature.is_none_or(|temperature| temperature == 1.0);
+    require!(
+        unset || !reasons || effort == "none",
+        "Unsupported parameter: 'temperature' is not supported with this model."
+    );
+    Ok(())
+}
