@@ -1,0 +1,136 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+
+/// The work of one client process. The server is given the same job, and plays the other side.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub task: Task,
+    /// Callers that work at the same time.
+    pub callers: usize,
+    /// How often each caller does the task before the meter starts.
+    pub warm_up: usize,
+    /// How often each caller does the task on the meter.
+    pub rounds: usize,
+    /// Worker threads; `None` is tokio's current-thread runtime.
+    pub threads: Option<usize>,
+    pub style: Style,
+    pub tls: bool,
+    /// The server has a core of its own.
+    pub apart: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Task {
+    /// One short question and its short answer.
+    Call,
+    /// An answer read as it arrives, with `pause_us` between its events.
+    Stream {
+        events: usize,
+        pause_us: u64,
+    },
+    /// Every caller opens a stream, and the server falls silent after its first event.
+    Hold,
+    Agent(Agent),
+}
+
+/// A tool loop: `steps - 1` replies that call the tool, then the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Agent {
+    pub steps: usize,
+    pub result_bytes: usize,
+    pub calls_per_step: usize,
+    /// The size of the `note` argument of each call.
+    pub note_bytes: usize,
+    /// Arguments are streamed in pieces of this size.
+    pub piece_bytes: Option<usize>,
+    pub tools: usize,
+    pub images: usize,
+    /// Keep a synced session log.
+    pub durable: bool,
+    /// The primary refuses the last step, and only that step is on the meter.
+    pub hand_over: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Style {
+    OpenAi,
+    Responses,
+    Anthropic,
+    Gemini,
+}
+
+/// Where a client finds the server and may write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Target {
+    pub url: String,
+    pub reserve_url: String,
+    /// The certificate to trust when the job uses TLS, as PEM.
+    pub root: Option<String>,
+    pub folder: PathBuf,
+}
+
+impl Job {
+    pub fn new(task: Task, rounds: usize) -> Self {
+        Self {
+            task,
+            callers: 1,
+            warm_up: 0,
+            rounds,
+            threads: None,
+            style: Style::OpenAi,
+            tls: false,
+            apart: false,
+        }
+    }
+
+    /// The job and the target that the runner passed as this program's two arguments.
+    pub fn from_args() -> anyhow::Result<(Self, Target)> {
+        let argument = |n| std::env::args().nth(n).context("this program is started by tole-bench");
+        Ok((serde_json::from_str(&argument(1)?)?, serde_json::from_str(&argument(2)?)?))
+    }
+
+    pub fn agent(&self) -> Option<Agent> {
+        match self.task {
+            Task::Agent(agent) => Some(agent),
+            _ => None,
+        }
+    }
+
+    /// The requests that the primary must have received when the client is done.
+    pub fn requests(&self) -> usize {
+        let tasks = self.callers * (self.warm_up + self.rounds);
+        match self.task {
+            Task::Call | Task::Stream { .. } | Task::Hold => tasks,
+            Task::Agent(agent) => tasks * agent.steps,
+        }
+    }
+}
+
+impl Agent {
+    pub const fn steps(steps: usize) -> Self {
+        Self {
+            steps,
+            result_bytes: 4096,
+            calls_per_step: 1,
+            note_bytes: 0,
+            piece_bytes: None,
+            tools: 1,
+            images: 0,
+            durable: false,
+            hand_over: false,
+        }
+    }
+}
+
+impl Task {
+    /// The text events of the answer.
+    pub fn events(self) -> usize {
+        match self {
+            Self::Stream { events, .. } => events,
+            Self::Hold => 2,
+            Self::Call | Self::Agent(_) => 1,
+        }
+    }
+}
