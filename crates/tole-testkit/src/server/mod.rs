@@ -124,6 +124,8 @@ impl Server {
 
     /// Closes every connection, idle or not, and goes on listening.
     pub fn close_connections(&self) {
+        // A connection that was only just accepted must first begin to wait for the signal.
+        self.listener.settle();
         self.shared.close_all.notify_waiters();
         self.listener.settle();
     }

@@ -26,7 +26,9 @@ pub(super) fn check(voice: &Voice<'_>, body: &Value, view: &View) -> Verdict {
     let messages = list(&body["messages"]);
     for (index, message) in messages.iter().enumerate() {
         let (place, content) = (format!("messages.{index}."), &message["content"]);
-        known_value(&message["role"], &format!("{place}role"), "user assistant")?;
+        // Newer models take system messages in the course of a conversation.
+        let roles = if index == 0 { "user assistant" } else { "user assistant system" };
+        known_value(&message["role"], &format!("{place}role"), roles)?;
         known_fields(message, &place, &["role content"])?;
         let filled = !list(content).is_empty() || !string(content).trim().is_empty();
         require!(filled, "{place}content: all messages must have non-empty content");
@@ -35,7 +37,7 @@ pub(super) fn check(voice: &Voice<'_>, body: &Value, view: &View) -> Verdict {
     }
     list(&body["system"]).iter().try_for_each(|block| check_block(voice, block, "system."))?;
     require!(
-        messages.last().is_some_and(|last| last["role"] == "user"),
+        messages.last().is_some_and(|last| last["role"] != "assistant"),
         "The conversation must end with a user message."
     );
     check_calls(messages, view)?;
