@@ -148,6 +148,10 @@ impl Connection for Socket {
     fn connected(&self) -> Connected {
         // Made afresh: the addresses that TCP adds would be copied into every response.
         let connected = Connected::new().proxy(self.forwards);
+        if self.forwards {
+            // Some proxies, tinyproxy among them, close after each response without saying so.
+            connected.poison();
+        }
         if self.io.connected().is_negotiated_h2() { connected.negotiated_h2() } else { connected }
     }
 }

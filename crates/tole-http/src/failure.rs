@@ -51,8 +51,11 @@ pub(crate) fn of_request(error: &legacy::Error, reused: bool) -> ProviderError {
         let message = format!("the answer is not HTTP: {cause}; check the URL's scheme and port");
         return ProviderError::new(FailureKind::Malformed, message);
     }
+    let unanswered_probe = find::<hyper::Error>(error).is_some_and(hyper::Error::is_timeout)
+        || find::<io::Error>(error).is_some_and(|error| error.kind() == io::ErrorKind::TimedOut);
     let (what, delivery) = match error.connect_info() {
         None => ("the request could not be sent", Delivery::NotSent),
+        Some(_) if unanswered_probe => ("the server stopped answering keep-alives", Delivery::Sent),
         Some(_) if reused => ("a reused connection closed unanswered", Delivery::StaleConnection),
         Some(_) => ("the connection closed before a response", Delivery::Sent),
     };

@@ -77,7 +77,8 @@ pub enum Temperature {
     /// Whenever one is set.
     #[default]
     Always,
-    /// Only while the target does not ask for reasoning.
+    /// Only while the model does not reason, going by the target's `reasoning` or else by OpenAI's
+    /// model names.
     UnlessReasoning,
     /// Never.
     Never,

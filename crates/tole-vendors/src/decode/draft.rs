@@ -174,6 +174,8 @@ impl Sink<'_> {
                 "the reply is over the limit of {MAX_CALLS} tool calls"
             )));
         }
+        // Most replies have one part, and a `Vec` would make room for four.
+        self.draft.parts.reserve_exact(usize::from(self.draft.parts.is_empty()));
         self.draft.parts.push(match kind {
             Kind::Text => Part::text(""),
             Kind::Reasoning => Part::Reasoning { text: String::new(), state: None },

@@ -2,6 +2,7 @@
 
 mod decoder;
 mod draft;
+mod reading;
 
 pub use decoder::Decoder;
 pub(crate) use draft::{Draft, Kind, Sink};

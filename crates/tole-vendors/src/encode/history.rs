@@ -11,7 +11,7 @@ use crate::json::Json;
 /// costs more to copy while a request still holds it.
 const BLOCK: usize = 128 << 10;
 /// Room for the syntax around a message.
-const SYNTAX: usize = 256;
+const SYNTAX: usize = 96;
 
 #[derive(Default, Clone)]
 pub(super) struct History {

@@ -9,6 +9,9 @@ use crate::json::Json;
 use crate::styles::Dialect;
 use crate::{Quirks, Temperature, WireOptions};
 
+/// The starts of the names of OpenAI's reasoning models.
+const REASON_BY_DEFAULT: [&str; 4] = ["o1", "o3", "o4", "gpt-5"];
+
 /// A request's settings laid over its target's.
 pub(crate) struct Params<'a> {
     pub(crate) model: &'a str,
@@ -34,7 +37,10 @@ impl<'a> Params<'a> {
         let Encoder { model, wire, quirks, .. } = encoder;
         let takes_temperature = match quirks.temperature {
             Temperature::Always => true,
-            Temperature::UnlessReasoning => !wire.reasoning.is_some_and(|level| level.is_on()),
+            Temperature::UnlessReasoning => match wire.reasoning {
+                Some(level) => !level.is_on(),
+                None => !REASON_BY_DEFAULT.iter().any(|family| model.starts_with(family)),
+            },
             Temperature::Never => false,
         };
         Self {

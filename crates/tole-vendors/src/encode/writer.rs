@@ -52,10 +52,10 @@ impl<'a> Writer<'a> {
         if !contents.iter().any(says_something) {
             return;
         }
-        // Words that come with a tool's results do not end its turn.
-        if self.turns.last == Role::Assistant {
-            self.turns = Turns { last: Role::Assistant, ..Turns::default() };
-        }
+        // Words that come with a tool's results may or may not end its turn, so assume the worse.
+        let Turns { last, inherited, .. } = self.turns;
+        self.turns =
+            Turns { last, inherited: inherited && last != Role::Assistant, ..Turns::default() };
         let dialect = self.dialect;
         if contents.iter().all(says_something) {
             dialect.user(self, contents);

@@ -78,7 +78,7 @@ const PHRASES: &[(FailureKind, &[u16], &[&str])] = &[
     ),
     (Quota, &[400], &["credit balance is too low", "reached your specified"]),
     (Quota, &[403], &["key limit exceeded", "call volume quota", "token quota", "spending limit"]),
-    (RateLimited, &[413], &["per minute", "rate limit"]),
+    (RateLimited, &[429, 413], &["per minute", "rate limit"]),
     (
         ContextOverflow,
         &[400, 413, 422],
@@ -106,6 +106,7 @@ const PHRASES: &[(FailureKind, &[u16], &[&str])] = &[
 const STATE_PHRASES: &[&str] = &[
     "bound to a different conversation",
     "invalid `signature`",
+    "invalid `data` in `redacted_thinking`",
     "blocks in the latest assistant message cannot be modified",
     "encrypted content",
     "encrypted_content",
@@ -128,12 +129,14 @@ pub(super) fn judge(status: Option<u16>, envelope: &Envelope) -> (FailureKind, u
     }
     let implied = codes().find_map(|code| STATUS_CODES.iter().find(|row| row.1.contains(&code)));
     let implied = implied.map(|row| row.0);
-    let status = status.or(named).or(implied).unwrap_or(500);
+    let status = status.or(named).or(implied);
 
     let message = envelope.message.to_lowercase();
     let worded = PHRASES.iter().find(|(_, statuses, phrases)| {
-        statuses.contains(&status) && phrases.iter().any(|phrase| message.contains(phrase))
+        status.is_none_or(|status| statuses.contains(&status))
+            && phrases.iter().any(|phrase| message.contains(phrase))
     });
+    let status = status.or(worded.map(|row| row.1[0])).unwrap_or(500);
     let kind = match status {
         429 if codes().any(|code| code.contains("perday")) || has_no_allowance(&message) => Quota,
         413 if implied == Some(429) => RateLimited,

@@ -35,7 +35,8 @@ impl Secrets {
         let text = spanning.fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
         let mut clean = String::new();
         for piece in text.split_inclusive(|c| !in_word(c)) {
-            let word = piece.trim_end_matches(|c| !in_word(c)).trim_end_matches('.');
+            let word = piece.trim_end_matches(|c| !in_word(c));
+            let word = word.strip_suffix('.').filter(|rest| !rest.ends_with('.')).unwrap_or(word);
             clean.push_str(if self.gives_away(word) { REDACTED } else { word });
             for c in piece[word.len()..].chars() {
                 if !c.is_whitespace() && !c.is_control() {
@@ -64,9 +65,12 @@ impl Secrets {
 fn quotes(word: &str, secret: &str) -> bool {
     let mut fragments =
         word.as_bytes().windows(FRAGMENT).filter_map(|run| str::from_utf8(run).ok());
-    let mut shown = word.split(['*', '.', '…']).filter(|part| part.len() >= SHORTEST);
-    fragments.any(|fragment| secret.contains(fragment))
-        || shown.any(|part| secret.starts_with(part) || secret.ends_with(part))
+    let parts = word.split("..").flat_map(|part| part.split(['*', '…']));
+    let mut shown = parts.map(|part| part.trim_matches('.')).filter(|part| part.len() >= SHORTEST);
+    let is_end = |part: &str| secret.ends_with(part) || (part != word && secret.starts_with(part));
+    word.contains(secret)
+        || fragments.any(|fragment| secret.contains(fragment))
+        || shown.any(is_end)
 }
 
 fn in_word(c: char) -> bool {

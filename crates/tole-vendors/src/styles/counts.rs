@@ -22,6 +22,7 @@ pub(super) struct Counts {
 struct Details {
     cached_tokens: Option<u64>,
     cache_write_tokens: Option<u64>,
+    audio_tokens: Option<u64>,
     reasoning_tokens: Option<u64>,
 }
 
@@ -33,10 +34,12 @@ impl Counts {
         let of_input = self.prompt_tokens_details.or(self.input_tokens_details).unwrap_or_default();
         let of_output = self.completion_tokens_details.or(self.output_tokens_details);
         let reasoning = of_output.and_then(|details| details.reasoning_tokens);
-        // Some vendors count reasoning only in the total.
+        // Some vendors count reasoning only in the total. Mistral does that with input audio.
         let rest = self.total_tokens.zip(input).and_then(|(total, input)| total.checked_sub(input));
+        let rest = rest.map(|rest| rest.saturating_sub(of_input.audio_tokens.unwrap_or(0)));
         usage.input_tokens = input.or(usage.input_tokens);
-        usage.output_tokens = output.max(rest).or(usage.output_tokens);
+        usage.output_tokens =
+            output.map(|output| output.max(rest.unwrap_or(0))).or(usage.output_tokens);
         usage.cached_tokens =
             of_input.cached_tokens.or(self.prompt_cache_hit_tokens).or(usage.cached_tokens);
         usage.cache_write_tokens = of_input.cache_write_tokens.or(usage.cache_write_tokens);

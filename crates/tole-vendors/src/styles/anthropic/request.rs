@@ -12,6 +12,7 @@ use crate::styles::{Dialect, describe_tool};
 
 const DEFAULT_MAX_TOKENS: u32 = 16_384;
 const MIN_BUDGET: u32 = 1024;
+const FIRST_WITHOUT_SAMPLING: &str = "2026-10-21";
 const USER: &str = r#"{"role":"user","content":["#;
 const ASSISTANT: &str = r#"{"role":"assistant","content":["#;
 
@@ -43,12 +44,17 @@ impl Dialect for Messages {
             None if level.is_some() => Some(json!({"type": "adaptive"})),
             None => wire.reasoning.map(|_| json!({"type": "disabled"})),
         };
+        let takes_temperature = level.is_none()
+            && !wire.headers.iter().any(|(name, value)| {
+                name.eq_ignore_ascii_case("anthropic-version")
+                    && value.trim() >= FIRST_WITHOUT_SAMPLING
+            });
         json!({
             "model": params.model,
             "max_tokens": max_tokens,
             "stream": wire.stream.then_some(true),
             // The range is half of other vendors', and thinking allows no choice at all.
-            "temperature": params.temperature.filter(|_| level.is_none()).map(|t| t.min(1.0)),
+            "temperature": params.temperature.filter(|_| takes_temperature).map(|t| t.min(1.0)),
             "thinking": thinking,
             "cache_control": {"type": wire.prompt_caching.then_some("ephemeral")},
             "tool_choice": match params.tool_choice {

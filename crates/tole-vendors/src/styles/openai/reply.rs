@@ -13,6 +13,9 @@ pub(super) const REASONING_CONTENT: &str = "reasoning_content";
 pub(super) const REASONING: &str = "reasoning";
 pub(super) const IN_CONTENT: &str = "content";
 
+/// Longer arguments are not parsed again and again to see whether they have ended.
+const MAX_REPARSED: usize = 64 << 10;
+
 #[derive(Default)]
 pub(super) struct ChatReader {
     /// The places in the draft of the reasoning, of the call at each index, and of the latest call.
@@ -237,6 +240,7 @@ fn begins_another(current: &Part, id: &str, name: &str, arguments: &str) -> bool
     let second_object = || {
         arguments.starts_with('{')
             && call.arguments.ends_with('}')
+            && call.arguments.len() <= MAX_REPARSED
             && json::is_object(&call.arguments)
     };
     !name.is_empty() && !call.name.is_empty() && (name != call.name || second_object())

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use tole_provider::{Content, MediaSource, Part, ToolChoice, ToolSpec};
 
-use super::reply::{MessageState, ResponsesReader};
+use super::item::MessageState;
+use super::reply::ResponsesReader;
 use crate::Reasoning;
 use crate::decode::Reader;
 use crate::encode::{Params, Role, Step, Writer, data_url, is_blank, schema};
