@@ -1,0 +1,68 @@
+//! `tole usage`, `tole show` and `tole sessions`. They only read.
+
+use serde::Serialize;
+use tole_core::{Moment, SessionError, SessionId, SessionLog, SessionStore, SessionSummary};
+
+use crate::args::{Report, Sessions};
+use crate::exit::{Exit, Failure};
+use crate::view::{self, Listed};
+
+const USUAL_LIMIT: usize = 50;
+
+pub(super) async fn usage(args: &Report, store: &dyn SessionStore) -> Result<Exit, Failure> {
+    let report = SessionLog::read(store, args.id.clone()).await?.usage()?;
+    if args.json { view::print_json(&report) } else { view::print(&view::usage(&report)) }?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn show(args: &Report, store: &dyn SessionStore) -> Result<Exit, Failure> {
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        #[serde(flatten)]
+        session: &'a Listed,
+        moments: &'a [Moment],
+    }
+
+    let log = SessionLog::read(store, args.id.clone()).await?;
+    let session = &listed(log.summary()?, store).await?;
+    let moments = &log.timeline()?.moments;
+    match args.json {
+        true => view::print_json(&Shown { session, moments }),
+        false => view::print(&view::timeline(session, moments)),
+    }?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn list(args: &Sessions, store: &dyn SessionStore) -> Result<Exit, Failure> {
+    let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { USUAL_LIMIT });
+    let mut ids = store.list(limit.saturating_add(1)).await?;
+    let has_more = ids.len() > limit;
+    ids.truncate(limit);
+    let mut sessions = Vec::new();
+    for id in ids {
+        // One log that cannot be read must not hide the others.
+        let session = read(id.clone(), store).await;
+        sessions.push(session.unwrap_or_else(|error| Listed::unreadable(id, &error)));
+    }
+    match (args.json, sessions.is_empty() && !has_more) {
+        (true, _) => view::print_json(&sessions)?,
+        (false, true) => view::note("No sessions yet. `tole run PROMPT` starts one."),
+        (false, false) => view::print(&view::sessions(&sessions))?,
+    }
+    if has_more && !args.json {
+        view::note("There are older ones; raise --limit to see them.");
+    }
+    Ok(Exit::Done)
+}
+
+async fn read(id: SessionId, store: &dyn SessionStore) -> Result<Listed, SessionError> {
+    listed(SessionLog::read(store, id).await?.summary()?, store).await
+}
+
+pub(super) async fn listed(
+    summary: SessionSummary,
+    store: &dyn SessionStore,
+) -> Result<Listed, SessionError> {
+    let has_writer = store.has_writer(&summary.id).await?;
+    Ok(Listed::new(summary, has_writer))
+}

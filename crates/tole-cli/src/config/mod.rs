@@ -1,0 +1,108 @@
+//! Turns flags, environment and file into the library's options.
+
+mod chain;
+mod file;
+mod input;
+mod secrets;
+mod source;
+mod tools;
+mod values;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub(crate) use chain::CHAIN_VARIABLES;
+use etcetera::BaseStrategy;
+use file::File;
+pub(crate) use input::{given_path, read_file, read_text, variable};
+use secrets::Secrets;
+pub(crate) use secrets::may_hold_credentials;
+use source::Source;
+use tole_core::http::{HttpClient, HttpOptions};
+use tole_core::{ClientOptions, NO_RETRIES, ToolkitOptions};
+pub(crate) use values::{duration, positive_duration};
+
+use crate::args::Sources;
+use crate::exit::Failure;
+
+pub(crate) struct Config {
+    pub client: ClientOptions,
+    pub tools: ToolkitOptions,
+}
+
+impl Config {
+    pub(crate) fn load(sources: &Sources) -> Result<Self, Failure> {
+        let source = match given_path(sources.config.as_deref(), "TOLE_CONFIG")? {
+            Some(path) => Source::read(path)?,
+            None => match usual_file().filter(|path| path.exists()) {
+                Some(path) => Source::read(path)?,
+                None => Source::default(),
+            },
+        };
+        let file: File = source.parse()?;
+        let secrets = Secrets::of(&file);
+        let tools = tools::toolkit(&file, &source, &secrets)?;
+        Ok(Self { client: client(sources, &file, &source)?, tools })
+    }
+}
+
+fn usual_file() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("tole").join("config.toml"))
+}
+
+pub(crate) fn not_built_in(feature: &str) -> Failure {
+    Failure::invalid(format!("this tole was built without its `{feature}` feature; reinstall it"))
+}
+
+fn client(sources: &Sources, file: &File, source: &Source) -> Result<ClientOptions, Failure> {
+    let mut chain = chain::endpoints(&sources.models, file, source)?.into_iter();
+    let usual = ClientOptions::from(chain.next().ok_or_else(no_provider)?);
+    let system = match (&file.system, &file.system_file) {
+        (Some(_), Some(path)) => {
+            Err(source.mistake(path, "give `system` or `system_file`, not both"))?
+        }
+        (None, Some(path)) => Some(read_file(&source.resolve(path.as_ref()))?),
+        (system, None) => system.clone(),
+    };
+    let millis = |base: Duration| base.as_millis().try_into().unwrap_or(u64::MAX);
+    Ok(ClientOptions {
+        reserves: chain.collect(),
+        system,
+        retries: match file.retries {
+            Some(0) => NO_RETRIES,
+            Some(retries) => retries.try_into().unwrap_or(i32::MAX),
+            None => usual.retries,
+        },
+        // To the library 0 means the default, which is not what "0s" asks for.
+        retry_base_ms: file.retry_base.map_or(usual.retry_base_ms, |base| millis(base.0).max(1)),
+        retryable_statuses: file.retryable_statuses.iter().map(|status| status.0).collect(),
+        retry_primary_after: file
+            .retry_primary_after
+            .map_or(usual.retry_primary_after, |time| time.0),
+        leave_after: file.leave_after.map_or(usual.leave_after, Into::into),
+        hedge_after: file.hedge_after.map_or(usual.hedge_after, |hedge| hedge.0),
+        fail_over_on: file.fail_over_on.iter().map(|kind| kind.0).collect(),
+        http_client: transport(file, source)?,
+        ..usual
+    })
+}
+
+fn transport(file: &File, source: &Source) -> Result<Option<HttpClient>, Failure> {
+    let in_file = file.ca_file.as_ref().map(|path| source.resolve(path));
+    let Some(path) = given_path(None, "TOLE_CA_FILE")?.or(in_file) else { return Ok(None) };
+    let options = HttpOptions { ca_pem: Some(read_file(&path)?.into()), ..HttpOptions::default() };
+    let client = HttpClient::new(options);
+    client.map(Some).map_err(|error| Failure::invalid(format!("{}: {error}", path.display())))
+}
+
+fn no_provider() -> Failure {
+    let file = usual_file().unwrap_or_else(|| "a file given with --config".into());
+    Failure::invalid(format!(
+        "no provider is configured. Any one of these will do:\n  \
+         - pass --model VENDOR/NAME, such as --model anthropic/claude-sonnet-4-6\n  \
+         - set TOLE_BASE_URL, TOLE_MODEL and TOLE_API_KEY\n  \
+         - add a [[provider]] to {}\n\
+         `tole demo` needs none.",
+        file.display()
+    ))
+}

@@ -1,0 +1,70 @@
+//! Keeps keys out of the environment of tools and MCP servers.
+
+use std::env;
+use std::ffi::OsString;
+
+use tole_core::vendors::VENDORS;
+
+use super::file::File;
+
+const ALWAYS: [&str; 4] = ["TOLE_BASE_URL", "TOLE_FALLBACK_BASE_URL", "TOLE_STORE", "PGPASSWORD"];
+/// Shorter ones are placeholders such as `lm-studio`, which also occur in `PATH`.
+const SHORTEST_KEY: usize = 12;
+
+pub(super) struct Secrets {
+    names: Vec<String>,
+    values: Vec<String>,
+}
+
+impl Secrets {
+    /// Covers every provider in the file, also when the chain comes from elsewhere.
+    pub(super) fn of(file: &File) -> Self {
+        let providers = file.provider.iter().map(|entry| entry.as_ref());
+        let providers = providers.map(|entry| (&entry.api_key_env, &entry.headers_env));
+        let servers = file.mcp.iter().map(|entry| entry.as_ref());
+        let servers = servers.map(|entry| (&entry.api_key_env, &entry.headers_env));
+        let named = providers
+            .chain(servers)
+            .flat_map(|(key, headers)| key.iter().chain(headers.values()))
+            .map(|name| name.as_ref().trim());
+        let usual = VENDORS.iter().map(|vendor| vendor.key_variable);
+        let names = named.chain(usual).chain(ALWAYS).map(str::to_owned).collect();
+        let mut secrets = Self { names, values: Vec::new() };
+        secrets.values = env::vars_os()
+            .filter(|(name, _)| secrets.is_named(&name.to_string_lossy()))
+            .map(|(_, value)| {
+                value.to_string_lossy().trim().trim_start_matches("Bearer ").to_owned()
+            })
+            .filter(|value| value.len() >= SHORTEST_KEY)
+            .filter(|value| !value.contains("://") || may_hold_credentials(value))
+            .collect();
+        secrets
+    }
+
+    /// Our environment without the secrets, under whatever name they stand.
+    pub(super) fn environment(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        env::vars_os().filter(|(name, value)| {
+            let value = value.to_string_lossy();
+            let is_database =
+                ["postgres://", "postgresql://"].iter().any(|url| value.contains(url));
+            let is_copy = self.values.iter().any(|secret| value.contains(secret));
+            !(self.is_named(&name.to_string_lossy()) || is_database || is_copy || has_user(&value))
+        })
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        let is_ours = name.starts_with("TOLE_") && name.ends_with("API_KEY");
+        is_ours || self.names.iter().any(|secret| secret == name)
+    }
+}
+
+/// Whether the text holds a URL with something before an `@`.
+fn has_user(text: &str) -> bool {
+    let mut urls = text.split("://").skip(1);
+    urls.any(|rest| rest.split(['/', ' ']).next().is_some_and(|authority| authority.contains('@')))
+}
+
+/// Whether a URL or a connection string is unfit to print.
+pub(crate) fn may_hold_credentials(url: &str) -> bool {
+    url.contains(['@', '?', '='])
+}

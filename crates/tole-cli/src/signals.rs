@@ -1,0 +1,88 @@
+//! Ctrl-C and SIGTERM, as tokens.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
+use tole_core::CancellationToken;
+
+use crate::exit::{Exit, Failure};
+
+pub(crate) struct Signals {
+    /// Cancelled by the first signal of either kind.
+    pub any: CancellationToken,
+    /// Cancelled by Ctrl-C or by a second SIGTERM.
+    pub urgent: CancellationToken,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Signals {
+    /// From now on the first signal only cancels the tokens. A second Ctrl-C ends the process.
+    pub(crate) fn watch() -> Result<Self, Failure> {
+        let urgent = CancellationToken::new();
+        let signals = Self { any: urgent.child_token(), urgent, interrupted: Arc::default() };
+        let watching = signals.exit_on_second_interrupt().and_then(|()| signals.listen());
+        watching.map_err(|error| Failure::failed(format!("cannot watch for signals: {error}")))?;
+        Ok(signals)
+    }
+
+    /// The exit code of a run that was cancelled.
+    pub(crate) fn exit(&self) -> Exit {
+        if self.interrupted.load(SeqCst) { Exit::Interrupted } else { Exit::Terminated }
+    }
+
+    /// Awaits `work`, unless a signal comes first.
+    pub(crate) async fn guard<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let finished = self.any.run_until_cancelled(work).await;
+        finished.unwrap_or_else(|| Err(Failure::new(self.exit(), "stopped by a signal")))
+    }
+
+    /// Done in the signal handler, so that it works even while the runtime's thread is blocked.
+    fn exit_on_second_interrupt(&self) -> io::Result<()> {
+        let code = Exit::Interrupted as i32;
+        flag::register_conditional_shutdown(SIGINT, code, Arc::clone(&self.interrupted))?;
+        flag::register(SIGINT, Arc::clone(&self.interrupted)).map(drop)
+    }
+
+    #[cfg(unix)]
+    fn listen(&self) -> io::Result<()> {
+        use tokio::signal::unix::{SignalKind, signal};
+
+        // A limit on file size then fails the write, as a full disk does, and does not kill us.
+        flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        let (any, urgent) = (self.any.clone(), self.urgent.clone());
+        tokio::spawn(async move {
+            let terminated_twice = async {
+                terminate.recv().await;
+                any.cancel();
+                terminate.recv().await
+            };
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminated_twice => {}
+            }
+            urgent.cancel();
+        });
+        Ok(())
+    }
+
+    #[cfg(not(unix))]
+    fn listen(&self) -> io::Result<()> {
+        let (urgent, interrupted) = (self.urgent.clone(), Arc::clone(&self.interrupted));
+        tokio::spawn(async move {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                interrupted.store(true, SeqCst);
+                urgent.cancel();
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,68 @@
+//! Where sessions and the links' health are kept.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use etcetera::BaseStrategy;
+use tole_core::failover::{FileHealthStore, HealthStore};
+use tole_core::{FileStore, SessionStore};
+
+use crate::args::Sources;
+use crate::config::{given_path, variable};
+use crate::exit::Failure;
+
+/// The store that the flags or the environment name.
+pub(crate) enum Place {
+    Usual,
+    Folder(PathBuf),
+    Database(String),
+}
+
+impl Place {
+    pub(crate) fn of(sources: &Sources) -> Result<Self, Failure> {
+        let url = match (&sources.store, &sources.state_dir) {
+            (Some(url), _) => Some(url.trim().to_owned()),
+            (None, Some(_)) => None,
+            (None, None) => variable("TOLE_STORE")?,
+        };
+        let folder = given_path(sources.state_dir.as_deref(), "TOLE_STATE_DIR")?;
+        Ok(url.map(Self::Database).or(folder.map(Self::Folder)).unwrap_or(Self::Usual))
+    }
+}
+
+pub(crate) enum State {
+    Files { sessions: FileStore, health: FileHealthStore },
+}
+
+impl State {
+    pub(crate) async fn open(sources: &Sources) -> Result<Self, Failure> {
+        let folder = match Place::of(sources)? {
+            Place::Usual => usual_folder()?,
+            Place::Folder(folder) => folder,
+            Place::Database(_) => return Err(crate::config::not_built_in("postgres")),
+        };
+        let sessions = FileStore::new(folder.join("sessions"));
+        Ok(Self::Files { sessions, health: FileHealthStore::new(folder.join("health")) })
+    }
+
+    pub(crate) fn sessions(&self) -> &dyn SessionStore {
+        match self {
+            Self::Files { sessions, .. } => sessions,
+        }
+    }
+
+    pub(crate) fn health(&self) -> Arc<dyn HealthStore> {
+        match self {
+            Self::Files { health, .. } => Arc::new(health.clone()),
+        }
+    }
+
+    pub(crate) async fn close(&self) {}
+}
+
+fn usual_folder() -> Result<PathBuf, Failure> {
+    let folders = etcetera::choose_base_strategy().map_err(|_| {
+        Failure::invalid("there is no home folder for sessions; set TOLE_STATE_DIR")
+    })?;
+    Ok(folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("tole"))
+}

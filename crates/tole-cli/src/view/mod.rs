@@ -1,0 +1,23 @@
+//! All that is printed. Text from outside passes through [`plain`] or [`line`] first.
+
+mod approval;
+pub(crate) mod figures;
+mod live;
+mod output;
+pub(crate) mod paint;
+mod sessions;
+mod strip;
+mod table;
+mod text;
+mod timeline;
+mod usage;
+
+pub(crate) use approval::ask_approval;
+pub(crate) use live::Live;
+pub(crate) use output::{note, print, print_json};
+pub(crate) use sessions::{Listed, sessions};
+pub(crate) use strip::strip;
+pub(crate) use table::{Column, Table};
+pub(crate) use text::{line, plain};
+pub(crate) use timeline::timeline;
+pub(crate) use usage::usage;

@@ -1,0 +1,66 @@
+//! The usage report.
+
+use tole_core::{Tally, UsageReport};
+
+use super::figures::{self, count, plural};
+use super::{Column, Table, line, paint};
+
+pub(crate) fn usage(report: &UsageReport) -> String {
+    let mut table = Table::new([
+        Column::Flexible("provider"),
+        Column::Right("calls"),
+        Column::Right("failed"),
+        Column::Right("input"),
+        Column::Right("cached"),
+        Column::Right("output"),
+        Column::Right("cost"),
+        Column::Right("lost"),
+    ]);
+    for provider in &report.providers {
+        table.row(row(line(&provider.provider), &provider.tally));
+    }
+    table.row(row("total".into(), &report.total).map(|cell| paint::heading(cell).to_string()));
+    if report.turns.len() > 1 {
+        table.row(Default::default());
+        for (index, turn) in report.turns.iter().enumerate() {
+            table.row(row(format!("turn {}", index + 1), turn));
+        }
+    }
+    let notes: String = notes(report).map(|note| format!("{}\n", paint::faint(note))).collect();
+    format!("{}\n{notes}", table.render())
+}
+
+fn row(name: String, tally: &Tally) -> [String; 8] {
+    [
+        name,
+        count(Some(tally.model_calls)),
+        count(Some(tally.failed_attempts)),
+        count(tally.tokens.input_tokens),
+        count(tally.tokens.cached_tokens),
+        count(tally.tokens.output_tokens),
+        figures::cost(tally),
+        figures::time(tally.time_lost_ms),
+    ]
+}
+
+fn notes(
+    UsageReport { total, tool_calls, providers, .. }: &UsageReport,
+) -> impl Iterator<Item = String> {
+    let models = providers.iter().map(|link| line(&format!("{} is {}", link.provider, link.model)));
+    let models = models.collect::<Vec<_>>().join(", ");
+    let unreported = total.model_calls - total.steps;
+    let notes = [
+        Some(format!(
+            "{}, {}.",
+            plural(total.failovers, "failover"),
+            plural(*tool_calls, "tool call")
+        )),
+        (!models.is_empty()).then(|| models + "."),
+        (unreported > 0).then(|| format!("{} reported no usage.", plural(unreported, "call"))),
+        (total.estimated_tokens > 0).then(|| {
+            let tokens = plural(total.estimated_tokens, "more token");
+            format!("~ An estimated {tokens} may have been billed without being reported.")
+        }),
+    ];
+    notes.into_iter().flatten()
+}
