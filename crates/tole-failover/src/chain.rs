@@ -11,7 +11,23 @@ use crate::shared::Sharing;
 use crate::{ChainOptions, LinkHealth, Observation};
 
 /// An ordered list of links and their health, for operations that are not a
-/// [`Provider`](tole_provider::Provider). The [crate documentation](crate) has an example.
+/// [`Provider`](tole_provider::Provider).
+///
+/// ```
+/// use tole_failover::{Chain, ChainOptions, provider::ProviderError};
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let chain = Chain::new(["primary", "reserve"], ChainOptions::default())?;
+/// let ask = |link| async move {
+///     if link == 0 { Err(ProviderError::from_status(503, "overloaded")) } else { Ok("hi") }
+/// };
+/// assert_eq!(chain.run(ask).await?.route.unwrap().failover.unwrap().from, "primary");
+/// // The reserve stays active, so the next call does not touch the primary.
+/// assert_eq!(chain.run(ask).await?.route.unwrap().failover, None);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct Chain {
     pub(crate) links: Vec<LinkFacts>,

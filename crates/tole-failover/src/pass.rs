@@ -30,7 +30,7 @@ enum Happening<T> {
     Ended(usize, Result<T, ProviderError>),
     /// The newest racer has been silent for too long.
     Silence,
-    /// The racer at this index is still queued for a link that has since gone down.
+    /// The racer at this index is still waiting for a link that has since gone down.
     Stranded(usize),
 }
 
@@ -176,7 +176,7 @@ impl<'a, T: Send + 'a> Pass<'a, T> {
         cx: &mut Context<'_>,
     ) -> Poll<Happening<T>> {
         // Checked first, so that a call whose turn comes just as its link goes down is not sent.
-        if let Some(index) = self.changed.is_some().then(|| self.stranded()).flatten() {
+        if let Some(index) = self.track.leader().is_none().then(|| self.stranded()).flatten() {
             return Poll::Ready(Happening::Stranded(index));
         }
         let alone = self.racers.len() == 1;
@@ -217,7 +217,10 @@ impl<'a, T: Send + 'a> Pass<'a, T> {
     }
 
     fn is_queued(&self, racer: &Racer<'a, T>) -> bool {
-        self.track.activity(racer.link()) == Activity::Waiting(WaitReason::Pacing)
+        matches!(
+            self.track.activity(racer.link()),
+            Activity::Waiting { reason: WaitReason::Pacing, .. }
+        )
     }
 
     fn listen_while_queued(&mut self, cx: &mut Context<'_>) {
@@ -235,11 +238,16 @@ impl<'a, T: Send + 'a> Pass<'a, T> {
 
     fn stranded(&self) -> Option<usize> {
         self.racers.iter().position(|racer| {
-            let ticket = &racer.claim.ticket;
-            self.is_queued(racer)
-                && self
-                    .chain
-                    .with_health(|health, now| health.should_withdraw(&self.progress, ticket, now))
+            let Activity::Waiting { reason, until } = self.track.activity(racer.link()) else {
+                return false;
+            };
+            self.chain.with_health(|health, now| match reason {
+                WaitReason::Pacing => {
+                    health.should_withdraw(&self.progress, &racer.claim.ticket, now)
+                }
+                // The link's own retry knows only its own hint, and not one that another call got since.
+                _ => until.is_some_and(|until| health.is_hinted(racer.link(), until.max(now))),
+            })
         })
     }
 
@@ -247,7 +255,7 @@ impl<'a, T: Send + 'a> Pass<'a, T> {
     fn asked_at(&self, link: usize) -> Option<Instant> {
         match self.track.activity(link) {
             Activity::InFlight { since } => Some(since),
-            Activity::Idle | Activity::Waiting(_) => None,
+            Activity::Idle | Activity::Waiting { .. } => None,
         }
     }
 

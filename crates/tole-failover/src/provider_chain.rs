@@ -31,20 +31,7 @@ impl Link {
 /// A provider that sends each call to the first of its links that can answer.
 ///
 /// A call makes one pass and never sleeps while a link could answer. For more passes, wrap the
-/// chain in a [`RetryProvider`](tole_retry::RetryProvider).
-///
-/// ```
-/// use tole_failover::provider::Provider;
-/// use tole_failover::{ChainError, ChainOptions, FailoverProvider, Link};
-///
-/// fn with_reserve(
-///     primary: impl Provider + 'static,
-///     reserve: impl Provider + 'static,
-/// ) -> Result<FailoverProvider, ChainError> {
-///     let links = vec![Link::new("primary", primary), Link::new("reserve", reserve)];
-///     FailoverProvider::new(links, ChainOptions::default())
-/// }
-/// ```
+/// chain in a [`RetryProvider`](tole_retry::RetryProvider). The [crate documentation](crate) has an example.
 #[derive(Debug)]
 pub struct FailoverProvider {
     chain: Chain,

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 use tole_provider::{Event, Events, FailureKind, ProviderError, WaitReason};
 
-use crate::health::{Blame, Ticket};
+use crate::health::{Blame, Ticket, after};
 use crate::{Chain, Observation};
 
 const NOBODY: usize = usize::MAX;
@@ -32,7 +32,10 @@ pub(crate) enum Activity {
         since: Instant,
     },
     /// Held up by a layer inside the link. That is not the link's silence.
-    Waiting(WaitReason),
+    Waiting {
+        reason: WaitReason,
+        until: Option<Instant>,
+    },
 }
 
 impl<'a> Track<'a> {
@@ -84,8 +87,9 @@ impl Events for Lane<'_> {
             Event::Discard => track.give_up_lead(link),
             Event::Asking(_) => return track.emit(Event::Asking(&track.chain.links[link].label)),
             Event::Failed(failed) => return self.report(failed),
-            Event::Waiting { reason, .. } => {
-                track.set_activity(link, Activity::Waiting(reason));
+            Event::Waiting { reason, delay } => {
+                let until = delay.map(|delay| after(Instant::now(), delay));
+                track.set_activity(link, Activity::Waiting { reason, until });
                 true
             }
             Event::WaitOver => {

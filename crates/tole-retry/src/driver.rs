@@ -9,9 +9,20 @@ use tole_provider::{
 use crate::RetryPolicy;
 
 impl RetryPolicy {
-    /// Runs any operation under this policy. The [crate documentation](crate) has an example.
+    /// Runs any operation under this policy.
     ///
     /// No wait reaches past `deadline`. To end an attempt in flight, drop the future.
+    ///
+    /// ```
+    /// use tole_retry::{RetryPolicy, provider::ProviderError};
+    ///
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() {
+    /// let mut outcomes = vec![Ok("hi"), Err(ProviderError::from_status(503, "overloaded"))];
+    /// let ask = || std::future::ready(outcomes.pop().unwrap());
+    /// assert_eq!(RetryPolicy::default().run(None, ask).await, Ok("hi"));
+    /// # }
+    /// ```
     ///
     /// # Errors
     /// The failure of the last attempt.
@@ -52,16 +63,7 @@ impl RetryPolicy {
     }
 }
 
-/// A provider that retries another.
-///
-/// ```
-/// use tole_retry::provider::Provider;
-/// use tole_retry::{RetryPolicy, RetryProvider};
-///
-/// fn patient(inner: impl Provider) -> impl Provider {
-///     RetryProvider::new(inner, RetryPolicy { retries: 5, ..RetryPolicy::default() })
-/// }
-/// ```
+/// A provider that retries another. The [crate documentation](crate) has an example.
 #[derive(Debug)]
 pub struct RetryProvider<P> {
     inner: P,

@@ -114,6 +114,10 @@ impl Health {
         }
     }
 
+    pub(crate) fn is_hinted(&self, link: usize, at: Instant) -> bool {
+        self.links[link].hint(at).is_some()
+    }
+
     pub(crate) fn is_proven(&self, link: usize) -> bool {
         link == self.proven
     }

@@ -1,0 +1,8 @@
+//! The chain, on paused time.
+
+mod crowd;
+mod order;
+mod pacing;
+mod races;
+mod rig;
+mod shared;
