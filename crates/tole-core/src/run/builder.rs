@@ -86,6 +86,13 @@ impl Run {
         self
     }
 
+    /// Ends the run gently when `token` is cancelled: the model call or the tools in flight finish and
+    /// are recorded, nothing new starts, and the run ends as cancelled, ready to be resumed.
+    pub fn drain(mut self, token: CancellationToken) -> Self {
+        self.driver.interrupt.drain = Some(token);
+        self
+    }
+
     /// Sleeps through each outage of up to this length and goes on, instead of ending as parked.
     pub fn wait(mut self, longest_outage: Duration) -> Self {
         self.driver.longest_outage = longest_outage;

@@ -97,6 +97,8 @@ impl Driver {
         loop {
             // The rarer paths are boxed, so that thousands of waiting runs do not carry their state.
             let went = match self.journal.mission.next() {
+                Next::End(status) => Err(Exit::Status(status)),
+                _ if self.interrupt.is_draining() => Err(Halt::Cancelled.into()),
                 Next::CallModel => match self.call_model(provider).await {
                     Err(Exit::Halt(Halt::Provider(error))) => {
                         Box::pin(self.sleep_through(error)).await
@@ -104,7 +106,6 @@ impl Driver {
                     went => went,
                 },
                 Next::RunTools => Box::pin(self.run_tools()).await,
-                Next::End(status) => Err(Exit::Status(status)),
             };
             if let Err(exit) = went {
                 return exit;

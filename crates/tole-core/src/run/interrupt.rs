@@ -14,12 +14,17 @@ use crate::Halt;
 pub(super) struct Interrupt {
     pub cancel: Option<CancellationToken>,
     pub deadline: Option<Instant>,
+    pub drain: Option<CancellationToken>,
 }
 
 impl Interrupt {
     pub(super) fn start_clock(&mut self, timeout: Option<Duration>) {
         // A timeout too long for the clock is none.
         self.deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    }
+
+    pub(super) fn is_draining(&self) -> bool {
+        self.drain.as_ref().is_some_and(CancellationToken::is_cancelled)
     }
 
     pub(super) fn check(&self) -> Result<(), Halt> {

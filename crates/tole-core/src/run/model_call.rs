@@ -109,7 +109,7 @@ impl Driver {
             !self.setup.hooks.rewrites_replies,
         );
         let answered = call_and_log(provider, &request, &notes, &self.interrupt, log, noted).await;
-        if answered.is_err() {
+        if !matches!(answered, Ok(Ok(_))) {
             self.lost = notes.give_up();
         }
         buffer_notes(&notes, log, noted);

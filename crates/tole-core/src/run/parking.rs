@@ -58,7 +58,11 @@ impl Driver {
         self.journal.log.write().await?;
         self.listeners
             .emit(|| RunEvent::Parked { error: error.to_string(), wake_at: wake_at(wait) });
-        self.interrupt.guard(pin!(sleep(wait))).await?;
+        let drain = self.interrupt.drain.clone().unwrap_or_default();
+        self.interrupt
+            .guard(pin!(drain.run_until_cancelled(sleep(wait))))
+            .await?
+            .ok_or(Halt::Cancelled)?;
         self.journal.record(Entry::Resume(Resume { at: now(), limits: Limits::default() }));
         Ok(())
     }

@@ -38,8 +38,8 @@ impl Driver {
         let stop_on_exit = stop.drop_guard_ref();
         let mut interrupted = self.interrupt.check();
         loop {
-            let free_slots =
-                if interrupted.is_ok() { self.kit.max_parallel - running.len() } else { 0 };
+            let may_start = interrupted.is_ok() && !self.interrupt.is_draining();
+            let free_slots = if may_start { self.kit.max_parallel - running.len() } else { 0 };
             let starting: Vec<_> = queue.drain(..free_slots.min(queue.len())).collect();
             for cleared in &starting {
                 self.journal.record(Entry::ToolStart(CallMark { at: now(), call: cleared.index }));
@@ -87,7 +87,8 @@ impl Driver {
         }
         stop_on_exit.disarm();
         match self.journal.mission.call(0) {
-            Some(_) => Err(Exit::Status(Status::Suspended)),
+            Some(_) if queue.is_empty() => Err(Exit::Status(Status::Suspended)),
+            Some(_) => Err(Halt::Cancelled.into()),
             None => Ok(()),
         }
     }

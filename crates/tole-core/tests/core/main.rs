@@ -1,0 +1,22 @@
+//! The turn loop and everything under it, through the public interface.
+
+mod crashes;
+mod extracting;
+mod format;
+mod hooking;
+mod interrupts;
+mod limiting;
+mod parking;
+mod people;
+mod rehearsing;
+mod reports;
+mod sessions;
+mod simulation;
+#[cfg(feature = "skills")]
+mod skills;
+#[cfg(feature = "http")]
+mod sockets;
+mod spans;
+mod support;
+mod tools;
+mod trimming;

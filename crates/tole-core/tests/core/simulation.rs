@@ -1,0 +1,325 @@
+//! The real layers under seeded fault schedules, on paused time.
+//!
+//! A failure names its seed; `TOLE_SEED=N cargo test -p tole-core simulation` replays it alone, and
+//! `TOLE_SEEDS=N` runs the first N.
+
+use std::num::NonZeroU32;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use fastrand::Rng;
+use tokio::time::{Instant, sleep};
+use tole_core::failover::{ChainOptions, FailoverProvider, Link, PacedProvider};
+use tole_core::provider::{Events, ProviderInfo, Request};
+use tole_core::retry::{RetryPolicy, RetryProvider};
+use tole_core::*;
+use tole_testkit::{Call, Scripted, Step};
+
+use crate::support::*;
+
+const ANSWER: &str = "the whole answer, to the end";
+
+/// One request as the link itself saw it.
+#[derive(Debug, Clone, PartialEq)]
+struct Seen {
+    run: usize,
+    step: usize,
+    link: usize,
+    began: Duration,
+    answered: bool,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Ledger {
+    requests: Vec<Seen>,
+    hinted_until: [Duration; 3],
+    early_requests: usize,
+}
+
+/// Stands between a link's layers and its script, and keeps the ledger.
+struct Witness {
+    inner: Scripted,
+    link: usize,
+    epoch: Instant,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+#[async_trait]
+impl Provider for Witness {
+    fn info(&self) -> &ProviderInfo {
+        self.inner.info()
+    }
+
+    async fn call(
+        &self,
+        request: Request<'_>,
+        events: &dyn Events,
+    ) -> Result<Reply, ProviderError> {
+        let (run, step) = (request.transcript[0].text().parse().unwrap(), request.transcript.len());
+        let seen =
+            Seen { run, step, link: self.link, began: self.epoch.elapsed(), answered: false };
+        let index = {
+            let ledger = &mut *self.ledger.lock().unwrap();
+            ledger.early_requests += usize::from(seen.began < ledger.hinted_until[self.link]);
+            ledger.requests.push(seen);
+            ledger.requests.len() - 1
+        };
+        let result = self.inner.call(request, events).await;
+        let ledger = &mut *self.ledger.lock().unwrap();
+        ledger.requests[index].answered = result.is_ok();
+        if let Some(hint) = result.as_ref().err().and_then(|error| error.retry_after) {
+            ledger.hinted_until[self.link] =
+                ledger.hinted_until[self.link].max(self.epoch.elapsed() + hint);
+        }
+        result
+    }
+}
+
+fn millis(random: &mut Rng, range: std::ops::Range<u64>) -> Duration {
+    Duration::from_millis(random.u64(range))
+}
+
+/// A link whose every 20 s are healthy, flaky or down with one fault.
+fn weather(seed: u64, stays_healthy: bool, has_request_errors: bool) -> Scripted {
+    let epoch = Instant::now();
+    let script = move |call: &Call<'_>| {
+        let mut period = Rng::with_seed(seed ^ (epoch.elapsed().as_secs() / 20) << 32);
+        let mut random = Rng::with_seed(seed.wrapping_mul(31) ^ (call.number() as u64) << 20);
+        let is_first_step = call.view().messages.len() == 1;
+        let answer = if is_first_step {
+            Step::text("let me see ").and_call("work", r#"{"whole": true}"#)
+        } else {
+            Step::text(ANSWER)
+        };
+        let answer = answer
+            .piece_size(4)
+            .delay(millis(&mut random, 1..3000))
+            .pace(millis(&mut random, 0..50));
+        if stays_healthy || random.u8(0..100) >= [0, 0, 30, 100, 100][period.usize(0..5)] {
+            return answer;
+        }
+        let fault = match period.u8(0..if has_request_errors { 11 } else { 9 }) {
+            0 => Step::status(503),
+            1 => Step::status(429).retry_after(millis(&mut random, 1..30_000)),
+            2 => Step::refused(),
+            3 => Step::quota(),
+            4 => Step::status(529).retry_after(secs(150)),
+            5 => return answer.cut_after(random.usize(0..8)),
+            6 => return answer.fail_after(random.usize(0..8), Step::status(500)),
+            7 => return answer.delay(secs(40)),
+            8 => {
+                return Step::error(ProviderError::new(FailureKind::Timeout, "silent"))
+                    .delay(secs(60));
+            }
+            9 => Step::bad_key(),
+            _ => Step::status(400),
+        };
+        fault.delay(millis(&mut random, 0..500))
+    };
+    Scripted::new(script).unrecorded()
+}
+
+struct Scenario {
+    client: Client,
+    /// The most requests that one step may send to each link.
+    bounds: Vec<usize>,
+    must_succeed: bool,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+fn scenario(random: &mut Rng) -> Scenario {
+    let (count, retries, has_request_errors) =
+        (random.usize(1..=3), random.u32(1..4), random.u8(0..4) == 0);
+    let (healthy, ledger) =
+        (random.bool().then(|| random.usize(0..count)), Arc::<Mutex<Ledger>>::default());
+    let mut bounds = Vec::new();
+    let link = |link: usize| {
+        let inner = weather(random.u64(..), healthy == Some(link), has_request_errors);
+        let mut provider: Arc<dyn Provider> =
+            Arc::new(Witness { inner, link, epoch: Instant::now(), ledger: Arc::clone(&ledger) });
+        if random.u8(0..4) == 0 {
+            let pacing = Pacing {
+                max_concurrent: NonZeroU32::new(random.u32(0..200)),
+                rpm: NonZeroU32::new(6000),
+                tpm: None,
+            };
+            provider = Arc::new(PacedProvider::new(provider, pacing));
+        }
+        let own_retries = u32::from(random.u8(0..4) == 0);
+        if own_retries > 0 {
+            let policy =
+                RetryPolicy { retries: own_retries, retry_timeouts: false, ..Default::default() };
+            provider = Arc::new(RetryProvider::new(provider, policy));
+        }
+        bounds.push(((retries + 1) * (own_retries + 1)) as usize);
+        Link { label: link.to_string(), provider }
+    };
+    let links = (0..count).map(link).collect();
+    let hedge_after = [
+        HedgeAfter::Default,
+        HedgeAfter::Off,
+        HedgeAfter::Silence(secs(2)),
+        HedgeAfter::Silence(secs(5)),
+    ][random.usize(0..4)];
+    let options = ChainOptions {
+        retry_primary_after: millis(random, 1000..60_000),
+        leave_after: random.u32(1..4),
+        hedge_after,
+        ..Default::default()
+    };
+    let chain = FailoverProvider::new(links, options).unwrap();
+    let client = Client::with_provider(RetryProvider::new(
+        chain,
+        RetryPolicy { retries, ..Default::default() },
+    ));
+    Scenario { client, bounds, must_succeed: healthy.is_some() && !has_request_errors, ledger }
+}
+
+async fn simulate(seed: u64, runs: usize) -> Ledger {
+    // The layers draw their jitter from this thread's generator.
+    fastrand::seed(seed);
+    let (mut random, epoch) = (Rng::with_seed(seed), Instant::now());
+    let Scenario { client, bounds, must_succeed, ledger } = scenario(&mut random);
+    let toolkit =
+        kit([tool("work", |arguments, _| async move { Ok(arguments.to_string()) })]).await;
+
+    let start = |number: usize| {
+        let (delay, limit) = (millis(&mut random, 0..120_000), millis(&mut random, 1..20_000));
+        let (heard, token, ending) = (Heard::default(), CancellationToken::new(), random.u8(0..10));
+        let run = client
+            .start(number.to_string(), &toolkit)
+            .on_event(heard.listener())
+            .cancel(token.clone());
+        tokio::spawn(async move {
+            sleep(delay).await;
+            let stop = (ending < 2).then(|| epoch.elapsed() + limit);
+            let mut outcome =
+                Box::pin(if ending == 0 { run.timeout(limit) } else { run }.outcome());
+            if ending == 1 {
+                if let Ok(outcome) = tokio::time::timeout(limit, &mut outcome).await {
+                    return (outcome.result, heard, stop, epoch.elapsed());
+                }
+                token.cancel();
+            }
+            (outcome.await.result, heard, stop, epoch.elapsed())
+        })
+    };
+    let mut ended = Vec::new();
+    for run in Vec::from_iter((0..runs).map(start)) {
+        ended.push(run.await.unwrap_or_else(|error| panic!("seed {seed}: {error}")));
+    }
+    sleep(secs(3600)).await;
+
+    let ledger = std::mem::take(&mut *ledger.lock().unwrap());
+    assert_eq!(ledger.early_requests, 0, "seed {seed}: requests went out under a hint");
+    let mut by_run = vec![Vec::new(); runs];
+    ledger.requests.iter().for_each(|seen| by_run[seen.run].push(seen));
+    for (number, ((result, heard, stop, end), requests)) in
+        ended.into_iter().zip(by_run).enumerate()
+    {
+        let case = format!("seed {seed}, run {number}: {:?} {requests:?}", result.status);
+        assert_every_call_has_a_result(&result.transcript);
+        assert!(
+            results(&result.transcript)
+                .iter()
+                .all(|result| result.is_error || result.content == r#"{"whole":true}"#),
+            "{case}"
+        );
+        if result.status == Status::Done {
+            assert_eq!(
+                (&*result.text, heard.shown()),
+                (ANSWER, format!("let me see {ANSWER}")),
+                "{case}"
+            );
+        }
+        assert!(result.status == Status::Done || !must_succeed || stop.is_some(), "{case}");
+        assert!(
+            stop.is_none_or(|stop| end <= stop) && requests.iter().all(|seen| seen.began <= end),
+            "{case}"
+        );
+        for seen in &requests {
+            assert!(
+                requests
+                    .iter()
+                    .filter(|other| (other.step, other.link) == (seen.step, seen.link))
+                    .count()
+                    <= bounds[seen.link],
+                "{case}"
+            );
+        }
+        let (total, answered) =
+            (result.report.total, requests.iter().filter(|seen| seen.answered).count());
+        assert_eq!(
+            (total.model_calls as usize, total.failed_attempts as usize),
+            (answered, requests.len() - answered),
+            "{case}"
+        );
+    }
+    ledger
+}
+
+fn on_paused_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(work)
+}
+
+#[test]
+fn the_invariants_hold_under_any_weather() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    for seed in
+        number("TOLE_SEED").map_or(0..number("TOLE_SEEDS").unwrap_or(40), |seed| seed..seed + 1)
+    {
+        on_paused_time(simulate(seed, if seed % 10 == 0 { 3000 } else { 200 }));
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let replay = |seed| on_paused_time(simulate(seed, 300));
+    assert!(replay(7) == replay(7) && replay(7) != replay(8));
+}
+
+#[tokio::test(start_paused = true)]
+async fn ten_thousand_missions_wait_out_ten_minutes() {
+    let (began, outage) = (Instant::now(), secs(600));
+    let script = move |_: &Call<'_>| {
+        if began.elapsed() < outage { Step::status(503) } else { Step::text("Done.") }
+            .delay(Duration::from_millis(50))
+    };
+    let links = [(); 2].map(|()| Scripted::new(script).unrecorded());
+    let (client, toolkit) = (chained(&links[0], &links[1]), none());
+    let missions = Vec::from_iter(
+        (0..10_000).map(|_| tokio::spawn(client.start("go", &toolkit).wait(secs(3600)).outcome())),
+    );
+    for mission in missions {
+        assert_eq!(mission.await.unwrap().result.status, Status::Done);
+    }
+    assert!(began.elapsed() < outage + secs(45), "{:?}", began.elapsed());
+    for link in links {
+        let probes = Vec::from_iter(
+            link.starts().into_iter().filter(|start| (secs(2)..outage).contains(&(*start - began))),
+        );
+        assert!(probes.len() > 100 && probes.windows(2).all(|pair| pair[1] - pair[0] >= secs(1)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_stream_and_a_long_silence_are_not_cut() {
+    let (long, reserve) = (
+        Scripted::new(Step::text("word ".repeat(101)).pace(secs(30))),
+        Scripted::new(Step::text("No.")),
+    );
+    let began = Instant::now();
+    assert_eq!(chained(&long, &reserve).run("go", &none()).await.unwrap().text.len(), 505);
+    assert!(began.elapsed() >= secs(3000) && reserve.count() == 0);
+
+    let sole = FailoverProvider::new(
+        vec![Link::new("sole", Scripted::new(Step::text("Yes.").delay(secs(540))))],
+        ChainOptions::default(),
+    );
+    assert_eq!(Client::with_provider(sole.unwrap()).run("go", &none()).await.unwrap().text, "Yes.");
+}
