@@ -1,1 +1,15 @@
-//! tole sessions, link health and a mission queue on PostgreSQL.
+#![doc = include_str!("../README.md")]
+
+mod connection;
+mod error;
+mod health;
+mod lease;
+mod schema;
+mod sessions;
+mod store;
+mod worker;
+mod writer;
+
+pub use error::{DatabaseError, PostgresError};
+pub use store::{PostgresOptions, PostgresStore};
+pub use worker::{Worker, WorkerEvent, WorkerOptions};

@@ -1,0 +1,141 @@
+//! One mission, from its claim to its release.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::watch;
+use tokio::time::sleep;
+use tole_core::{Halt, Outcome, RunEvent, Session, SessionError, SessionStore, Status};
+
+use super::{Worker, WorkerEvent, WorkerOptions};
+use crate::DatabaseError;
+use crate::lease::{Lease, Schedule};
+use crate::writer::{Holder, Writer};
+
+/// How long a cancelled mission may wait for the database before it is left to its lease.
+pub(super) const LAST_WRITES: Duration = Duration::from_secs(3);
+
+enum Ending {
+    Ran(Box<Outcome>),
+    NotBegun,
+    Unrunnable(String),
+}
+
+impl Worker {
+    pub(super) async fn attend(self: Arc<Self>, lease: Lease, options: WorkerOptions) {
+        let (id, lease) = (lease.id.clone(), Arc::new(lease));
+        self.report(WorkerEvent::Started { id: id.clone() });
+        let whole = async {
+            let ending = AssertUnwindSafe(self.drive(&lease, &options)).catch_unwind().await;
+            let ending = ending.unwrap_or_else(|_| {
+                Ok(Ending::Unrunnable("a hook, a listener or a provider panicked".into()))
+            });
+            let (schedule, event) = judge(&lease, ending, &options);
+            lease.release(schedule).await;
+            event
+        };
+        let out_of_time = async {
+            options.cancel.cancelled().await;
+            sleep(LAST_WRITES).await;
+        };
+        self.report(tokio::select! {
+            event = whole => event,
+            () = out_of_time => WorkerEvent::Lost { id, problem: "the database did not answer".into() },
+        });
+    }
+
+    async fn drive(
+        &self,
+        lease: &Arc<Lease>,
+        options: &WorkerOptions,
+    ) -> Result<Ending, SessionError> {
+        let writer = Box::new(Writer { lease: Arc::clone(lease), holder: Holder::Worker });
+        let session = {
+            let log = self.store.read(&lease.id).await?;
+            Session::from_writer(lease.id.clone(), writer, &log)?
+        };
+        if options.is_stopping() {
+            return Ok(Ending::NotBegun);
+        }
+        let mut run = self.client.resume(session, &self.toolkit);
+        if let Some(prepare) = &self.prepare {
+            run = prepare(&lease.id, run);
+        }
+
+        let cancel = lease.lost.child_token();
+        let (awaits_model, mut watching) = watch::channel(false);
+        let run = run.cancel(cancel.clone()).drain(options.drain.clone()).on_event(move |event| {
+            match event {
+                RunEvent::Asking { .. } | RunEvent::Waiting { .. } => {
+                    awaits_model.send_replace(true)
+                }
+                RunEvent::Step { .. } => awaits_model.send_replace(false),
+                _ => return,
+            };
+        });
+        let call_outlasts_drain = async {
+            options.drain.cancelled().await;
+            sleep(options.drain_patience).await;
+            // A model call can be made again elsewhere; a tool that is cut off has an unknown outcome.
+            watching.wait_for(|awaits| *awaits).await.is_ok()
+        };
+        let stop_when_told = async {
+            tokio::select! {
+                () = options.cancel.cancelled() => {}
+                true = call_outlasts_drain => {}
+            }
+            cancel.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            never = stop_when_told => never,
+            outcome = run.outcome() => Ok(Ending::Ran(Box::new(outcome))),
+        }
+    }
+}
+
+fn judge(
+    lease: &Lease,
+    ending: Result<Ending, SessionError>,
+    options: &WorkerOptions,
+) -> (Schedule, WorkerEvent) {
+    let id = lease.id.clone();
+    let set_aside = |id, problem: String| {
+        let delay = options.retry_set_aside_after;
+        (
+            Schedule::AfterProblem { delay, problem: problem.clone() },
+            WorkerEvent::SetAside { id, problem },
+        )
+    };
+    let error = match ending {
+        Ok(Ending::NotBegun) => return (Schedule::AsLogged, WorkerEvent::HandedBack { id }),
+        Ok(Ending::Unrunnable(problem)) => return set_aside(id, problem),
+        Ok(Ending::Ran(outcome)) => match outcome.halt {
+            Some(Halt::Session(error)) => error,
+            Some(Halt::Setup(error)) => return set_aside(id, error.to_string()),
+            Some(Halt::Cancelled) => return (Schedule::AsLogged, WorkerEvent::HandedBack { id }),
+            _ => {
+                // A session that was done already appends nothing that would take it off the queue.
+                let is_done = outcome.result.status == Status::Done;
+                let schedule = if is_done { Schedule::Never } else { Schedule::AsLogged };
+                return (schedule, WorkerEvent::Ended { id, result: Box::new(outcome.result) });
+            }
+        },
+        Err(error) => error,
+    };
+    let is_passing = match &error {
+        SessionError::TakenOver(_) => true,
+        SessionError::Store { cause, .. } => {
+            cause.downcast_ref().is_some_and(DatabaseError::is_transient)
+        }
+        _ => false,
+    };
+    if is_passing {
+        (Schedule::AsLogged, WorkerEvent::Lost { id, problem: error.to_string() })
+    } else {
+        set_aside(id, error.to_string())
+    }
+}
