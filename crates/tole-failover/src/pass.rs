@@ -267,9 +267,9 @@ impl<'a, T: Send + 'a> Pass<'a, T> {
             let loser = self.racers.remove(0);
             let (link, error) = (loser.link(), lost_race());
             drop(loser.call);
-            if let Some(asked) = self.asked_at(link) {
+            if self.asked_at(link).is_some() {
                 let ticket = loser.claim.settle();
-                self.chain.with_health(|health, now| health.lost_race(&ticket, &error, asked, now));
+                self.chain.with_health(|health, now| health.lost_race(&ticket, &error, now));
             }
             self.failures.push(link, error);
         }

@@ -42,6 +42,7 @@ pub(crate) struct Ticket {
     pub link: usize,
     pub role: Role,
     pub(super) epoch: u64,
+    pub(super) number: u64,
     /// The silence after which a probe is raced early.
     pub patience: Option<Duration>,
 }
@@ -96,7 +97,8 @@ impl Health {
             state.probe = Probe::Silent;
         }
         let patience = if role.is_probe() { state.probe_patience() } else { None };
-        Choice::Ask(Ticket { link, role, epoch: state.epoch, patience })
+        state.asked += 1;
+        Choice::Ask(Ticket { link, role, epoch: state.epoch, number: state.asked, patience })
     }
 
     /// Whether a call that is still queued for the ticket's link would do better elsewhere.

@@ -37,6 +37,9 @@ pub(super) struct LinkState {
     pub failed_probes: u64,
     pub hint_until: Option<Instant>,
     pub last_failure: Option<ProviderError>,
+    /// How many attempts have begun, and the number of the latest one that produced output.
+    pub asked: u64,
+    pub latest_served: u64,
     pub last_output: Option<Instant>,
     pub usual_time_to_output: Option<Duration>,
     /// Whether the health store was seen to hold this link as left.

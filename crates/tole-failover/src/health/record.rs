@@ -30,6 +30,7 @@ impl Health {
     pub(crate) fn first_output(&mut self, ticket: &Ticket, took: Duration, now: Instant) {
         let state = &mut self.links[ticket.link];
         state.last_output = Some(now);
+        state.latest_served = state.latest_served.max(ticket.number);
         state.usual_time_to_output =
             Some(state.usual_time_to_output.map_or(took, |usual| (usual * 3 + took) / 4));
         if ticket.role.is_probe() {
@@ -97,17 +98,11 @@ impl Health {
         self.end_in_failure(ticket, error, now);
     }
 
-    /// The link was silent since `asked`, and a link that started later produced output.
-    pub(crate) fn lost_race(
-        &mut self,
-        ticket: &Ticket,
-        error: &ProviderError,
-        asked: Instant,
-        now: Instant,
-    ) {
+    /// The link was still silent when a link that started later produced output.
+    pub(crate) fn lost_race(&mut self, ticket: &Ticket, error: &ProviderError, now: Instant) {
         let state = &mut self.links[ticket.link];
-        // If it served other calls meanwhile, this one was a straggler and the link is not silent.
-        if state.last_output.is_none_or(|output| output <= asked) {
+        // If it has served a later call, this one was a straggler and the link is not silent.
+        if state.latest_served < ticket.number {
             state.streak.lost_races += 1;
         }
         if ticket.role.is_probe() || state.streak.lost_races >= LOST_RACES_TO_LEAVE {

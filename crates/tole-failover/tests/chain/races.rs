@@ -164,3 +164,10 @@ async fn hedging_cuts_the_tail_for_few_extra_requests() {
     assert!(rig.counts().iter().sum::<usize>() <= calls.len() * 105 / 100);
     assert!(calls.iter().filter(|(who, _)| who == "a").count() >= calls.len() * 9 / 10);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_from_before_the_silence_does_not_excuse_it() {
+    let rig = hedged([vec![ok().delay(secs(1)), Step::hang()], vec![ok()]], secs(10));
+    rig.crowd(3).await;
+    assert_eq!(timed(&rig).await, ("b".into(), 0));
+}
