@@ -5,20 +5,28 @@ use std::sync::Arc;
 
 use tole_core::failover::HealthStore;
 use tole_core::{Client, ClientOptions, Toolkit, ToolkitOptions, create_client, create_toolkit};
+#[cfg(feature = "mcp")]
+use {
+    futures_util::future::{join_all, try_join_all},
+    tole_mcp::{McpOptions, McpServer, Transport, mcp_tools},
+};
 
 use crate::config::Config;
 use crate::exit::Failure;
 
 /// A configuration that has been checked. Nothing has been started yet.
 pub(crate) struct Plan {
-    pub client: Client,
+    pub agent: Agent,
     tools: ToolkitOptions,
-    toolkit: Toolkit,
+    #[cfg(feature = "mcp")]
+    servers: Vec<McpOptions>,
 }
 
 pub(crate) struct Agent {
     pub client: Client,
     pub toolkit: Toolkit,
+    #[cfg(feature = "mcp")]
+    servers: Vec<McpServer>,
 }
 
 impl Plan {
@@ -29,18 +37,62 @@ impl Plan {
         let client = create_client(ClientOptions { health_store: health, ..config.client });
         client.check().map_err(Failure::invalid)?;
         let toolkit = create_toolkit(config.tools.clone()).await.map_err(Failure::invalid)?;
-        Ok(Self { client, tools: config.tools, toolkit })
+        Ok(Self {
+            agent: Agent {
+                client,
+                toolkit,
+                #[cfg(feature = "mcp")]
+                servers: Vec::new(),
+            },
+            tools: config.tools,
+            #[cfg(feature = "mcp")]
+            servers: config.servers,
+        })
     }
 
-    pub(crate) fn has_tools(&self) -> bool {
-        !self.tools.tools.is_empty()
+    /// Starts the MCP servers, in the session's `folder` unless they have one of their own.
+    pub(crate) async fn start(self, folder: Option<&Path>) -> Result<Agent, Failure> {
+        if !self.tools.tools.is_empty() {
+            folder.map(still_there).transpose()?;
+        }
+        #[cfg(feature = "mcp")]
+        if !self.servers.is_empty() {
+            return self.with_servers(folder).await;
+        }
+        Ok(self.agent)
     }
 
-    pub(crate) async fn start(self, _working_dir: Option<&Path>) -> Result<Agent, Failure> {
-        Ok(Agent { client: self.client, toolkit: self.toolkit })
+    #[cfg(feature = "mcp")]
+    async fn with_servers(mut self, folder: Option<&Path>) -> Result<Agent, Failure> {
+        let connect = async |mut options: McpOptions| {
+            if let Transport::Stdio(program) = &mut options.transport
+                && program.cwd.is_none()
+            {
+                program.cwd = folder.map(still_there).transpose()?.map(Path::to_owned);
+            }
+            McpServer::connect(options).await.map_err(|error| match error.failure.is_mistake() {
+                true => Failure::invalid(error),
+                false => Failure::failed(error),
+            })
+        };
+        let servers = try_join_all(self.servers.into_iter().map(connect)).await?;
+        let taken: Vec<_> =
+            self.agent.toolkit.specs().iter().map(|spec| spec.name.as_str()).collect();
+        self.tools.tools.extend(mcp_tools(&servers, &taken));
+        let toolkit = create_toolkit(self.tools).await.map_err(Failure::invalid)?;
+        Ok(Agent { toolkit, servers, ..self.agent })
     }
 }
 
+fn still_there(folder: &Path) -> Result<&Path, Failure> {
+    let gone =
+        || format!("this session's tools work in {}, which is gone; put it back", folder.display());
+    folder.is_dir().then_some(folder).ok_or_else(|| Failure::invalid(gone()))
+}
+
 impl Agent {
-    pub(crate) async fn stop(self) {}
+    pub(crate) async fn stop(self) {
+        #[cfg(feature = "mcp")]
+        join_all(self.servers.iter().map(McpServer::close)).await;
+    }
 }

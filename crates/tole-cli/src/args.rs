@@ -82,6 +82,16 @@ pub(crate) enum Command {
     Doctor(Doctor),
     /// Watch a mission survive an outage, with no key and no network
     Demo,
+    /// Queue a mission in the database, and print its id
+    #[cfg(feature = "postgres")]
+    #[command(
+        after_help = "Example:\n  tole submit --store postgres://db/tole \"Triage issue 812\""
+    )]
+    Submit(Submit),
+    /// Run the database's queued, parked and abandoned missions
+    #[cfg(feature = "postgres")]
+    #[command(after_help = "Example:\n  tole worker --store postgres://db/tole --concurrency 64")]
+    Worker(Worker),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(tole completions bash)")]
     Completions {
@@ -98,6 +108,8 @@ impl Command {
             | Self::Show(Report { json, .. })
             | Self::Sessions(Sessions { json, .. })
             | Self::Doctor(Doctor { json, .. }) => *json,
+            #[cfg(feature = "postgres")]
+            Self::Submit(submit) => submit.json,
             _ => false,
         }
     }
@@ -230,4 +242,40 @@ pub(crate) struct Doctor {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[cfg(feature = "postgres")]
+#[derive(Args)]
+pub(crate) struct Submit {
+    #[command(flatten)]
+    pub mission: Mission,
+    /// Where its tools work [default: each worker's folder]
+    #[arg(long, value_name = "DIR")]
+    pub working_dir: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[cfg(feature = "postgres")]
+#[derive(Args)]
+pub(crate) struct Worker {
+    /// The most missions at once [default: 16]
+    #[arg(long, value_name = "N")]
+    pub concurrency: Option<std::num::NonZeroUsize>,
+    /// How long a silent worker keeps a mission [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    pub lease: Option<Duration>,
+    /// The most database connections for logs [default: 8]
+    #[arg(long, value_name = "N")]
+    pub connections: Option<usize>,
+    /// End each run after this long
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    pub timeout: Option<Duration>,
+    /// Exit when no mission is left, on any worker
+    #[arg(long)]
+    pub until_idle: bool,
+    /// Log nothing of single missions
+    #[arg(long, short)]
+    pub quiet: bool,
 }

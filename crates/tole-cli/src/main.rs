@@ -12,6 +12,7 @@ mod state;
 mod view;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
@@ -29,10 +30,14 @@ fn main() -> ExitCode {
 
 fn start(cli: Cli) -> Result<Exit, Failure> {
     logging::start()?;
-    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let mut runtime = match cli.command {
+        #[cfg(feature = "postgres")]
+        args::Command::Worker(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
     let runtime = runtime.enable_all().build().map_err(Failure::failed)?;
     let exit = runtime.block_on(commands::dispatch(cli));
-    // Drops every task, which ends the child processes, and waits for no name lookup.
-    runtime.shutdown_background();
+    // Drops every task, which ends the child processes. A name lookup that hangs is left behind.
+    runtime.shutdown_timeout(Duration::from_millis(500));
     exit
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use etcetera::BaseStrategy;
 use tole_core::failover::{FileHealthStore, HealthStore};
 use tole_core::{FileStore, SessionStore};
+#[cfg(feature = "postgres")]
+use tole_postgres::{PostgresError, PostgresOptions, PostgresStore};
 
 use crate::args::Sources;
 use crate::config::{given_path, variable};
@@ -31,7 +33,12 @@ impl Place {
 }
 
 pub(crate) enum State {
-    Files { sessions: FileStore, health: FileHealthStore },
+    Files {
+        sessions: FileStore,
+        health: FileHealthStore,
+    },
+    #[cfg(feature = "postgres")]
+    Database(PostgresStore),
 }
 
 impl State {
@@ -39,6 +46,13 @@ impl State {
         let folder = match Place::of(sources)? {
             Place::Usual => usual_folder()?,
             Place::Folder(folder) => folder,
+            #[cfg(feature = "postgres")]
+            Place::Database(url) => {
+                return Ok(Self::Database(
+                    PostgresStore::connect(&url, PostgresOptions::default()).await?,
+                ));
+            }
+            #[cfg(not(feature = "postgres"))]
             Place::Database(_) => return Err(crate::config::not_built_in("postgres")),
         };
         let sessions = FileStore::new(folder.join("sessions"));
@@ -48,16 +62,37 @@ impl State {
     pub(crate) fn sessions(&self) -> &dyn SessionStore {
         match self {
             Self::Files { sessions, .. } => sessions,
+            #[cfg(feature = "postgres")]
+            Self::Database(store) => store,
         }
     }
 
     pub(crate) fn health(&self) -> Arc<dyn HealthStore> {
         match self {
             Self::Files { health, .. } => Arc::new(health.clone()),
+            #[cfg(feature = "postgres")]
+            Self::Database(store) => Arc::new(store.clone()),
         }
     }
 
-    pub(crate) async fn close(&self) {}
+    pub(crate) async fn close(&self) {
+        #[cfg(feature = "postgres")]
+        if let Self::Database(store) = self {
+            store.flush().await;
+        }
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl From<PostgresError> for Failure {
+    fn from(error: PostgresError) -> Self {
+        match error {
+            PostgresError::Database { .. } | PostgresError::NewerSchema { .. } => {
+                Self::failed(error)
+            }
+            _ => Self::invalid(error),
+        }
+    }
 }
 
 fn usual_folder() -> Result<PathBuf, Failure> {

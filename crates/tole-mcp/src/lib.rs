@@ -1,1 +1,15 @@
-//! The tools of an MCP server as tole tools.
+#![doc = include_str!("../README.md")]
+
+mod connection;
+mod error;
+mod http;
+mod options;
+mod process;
+mod result;
+mod server;
+mod tools;
+
+pub use error::{McpError, McpFailure};
+pub use options::{McpOptions, Program, Remote, ToolPolicy, Transport};
+pub use server::McpServer;
+pub use tools::mcp_tools;

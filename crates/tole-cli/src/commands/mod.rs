@@ -3,6 +3,8 @@
 mod attend;
 mod demo;
 mod doctor;
+#[cfg(feature = "postgres")]
+mod fleet;
 mod reports;
 mod resume_line;
 mod run;
@@ -33,6 +35,10 @@ pub(crate) async fn dispatch(Cli { command, sources }: Cli) -> Result<Exit, Fail
             reports::list(args, State::open(sources).await?.sessions()).await
         }
         Command::Doctor(args) => doctor::doctor(args, sources).await,
+        #[cfg(feature = "postgres")]
+        Command::Submit(args) => fleet::submit(args, sources).await,
+        #[cfg(feature = "postgres")]
+        Command::Worker(args) => fleet::worker(args, sources).await,
         Command::Demo => demo::demo().await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -153,14 +153,7 @@ impl Job<'_> {
 
     async fn prepare(&self, folder: Option<&Path>) -> Result<Agent, Failure> {
         let plan = Plan::check(Config::load(self.sources)?, Some(self.state.health())).await?;
-        check_limits(&plan.client, self.limits).await?;
-        if let Some(folder) = folder.filter(|folder| plan.has_tools() && !folder.is_dir()) {
-            return Err(Failure::invalid(format!(
-                "the tools of session `{}` work in {}, which is gone; put it back",
-                self.id,
-                folder.display()
-            )));
-        }
+        check_limits(&plan.agent.client, self.limits).await?;
         plan.start(folder).await
     }
 }

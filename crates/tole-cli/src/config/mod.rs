@@ -3,6 +3,8 @@
 mod chain;
 mod file;
 mod input;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod secrets;
 mod source;
 mod tools;
@@ -28,6 +30,8 @@ use crate::exit::Failure;
 pub(crate) struct Config {
     pub client: ClientOptions,
     pub tools: ToolkitOptions,
+    #[cfg(feature = "mcp")]
+    pub servers: Vec<tole_mcp::McpOptions>,
 }
 
 impl Config {
@@ -42,7 +46,19 @@ impl Config {
         let file: File = source.parse()?;
         let secrets = Secrets::of(&file);
         let tools = tools::toolkit(&file, &source, &secrets)?;
-        Ok(Self { client: client(sources, &file, &source)?, tools })
+        let client = client(sources, &file, &source)?;
+        #[cfg(not(feature = "mcp"))]
+        if !file.mcp.is_empty() {
+            return Err(not_built_in("mcp"));
+        }
+        Ok(Self {
+            #[cfg(feature = "mcp")]
+            servers: (file.mcp.iter())
+                .map(|entry| mcp::server(entry, &source, &secrets, client.http_client.as_ref()))
+                .collect::<Result<_, _>>()?,
+            client,
+            tools,
+        })
     }
 }
 
@@ -50,6 +66,7 @@ fn usual_file() -> Option<PathBuf> {
     Some(etcetera::choose_base_strategy().ok()?.config_dir().join("tole").join("config.toml"))
 }
 
+#[cfg(not(all(feature = "mcp", feature = "postgres")))]
 pub(crate) fn not_built_in(feature: &str) -> Failure {
     Failure::invalid(format!("this tole was built without its `{feature}` feature; reinstall it"))
 }

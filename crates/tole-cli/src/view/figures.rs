@@ -14,7 +14,7 @@ pub(crate) fn count(count: Option<u64>) -> String {
     digits
 }
 
-pub(super) fn plural(number: u64, noun: &str) -> String {
+pub(crate) fn plural(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(Some(number)), if number == 1 { "" } else { "s" })
 }
 
@@ -39,7 +39,7 @@ pub(crate) fn time(ms: u64) -> String {
     }
 }
 
-pub(super) fn local(at: Timestamp, format: &str) -> String {
+pub(crate) fn local(at: Timestamp, format: &str) -> String {
     at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 

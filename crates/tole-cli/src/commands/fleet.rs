@@ -1,0 +1,98 @@
+//! `tole submit` and `tole worker`.
+
+use std::path;
+use std::sync::Arc;
+
+use serde_json::json;
+use tole_core::{ClientError, Content, Session, SessionError, SessionId, SetupError};
+use tole_postgres::{PostgresOptions, PostgresStore, Worker, WorkerOptions};
+
+use super::run::{read_mission, unfinished};
+use crate::agent::Plan;
+use crate::args::{self, Sources, Submit};
+use crate::config::Config;
+use crate::exit::{Exit, Failure};
+use crate::signals::Signals;
+use crate::state::Place;
+use crate::view::{self, figures, line, note};
+
+pub(super) async fn submit(args: &Submit, sources: &Sources) -> Result<Exit, Failure> {
+    let url = database(sources)?;
+    let (prompt, options) = read_mission(&args.mission)?;
+    let id = args.mission.session.clone().unwrap_or_else(SessionId::generate);
+    let folder =
+        args.working_dir.as_ref().map(path::absolute).transpose().map_err(Failure::invalid)?;
+    let store = PostgresStore::connect(&url, PostgresOptions::default()).await?;
+    match Session::create_or_open(&store, id.clone(), folder).await {
+        Err(SessionError::Busy(_)) if args.mission.ensure => {}
+        Ok(session) if args.mission.ensure && session.has_prompt() => {
+            drop(session.into_result().await)
+        }
+        session => {
+            let submitted = session?.submit(vec![Content::Text(prompt)], options).await;
+            submitted.map_err(|error| match error {
+                ClientError::Setup(SetupError::Unfinished(id)) => unfinished(&id, sources),
+                ClientError::Setup(error) => Failure::invalid(error),
+                error => Failure::failed(error),
+            })?;
+        }
+    }
+    store.flush().await;
+    match args.json {
+        true => view::print_json(&json!({ "session": id })),
+        false => view::print(&format!("{id}\n")),
+    }?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn worker(args: &args::Worker, sources: &Sources) -> Result<Exit, Failure> {
+    let (url, config) = (database(sources)?, Config::load(sources)?);
+    let signals = Signals::watch()?;
+    let start = async {
+        let usual = PostgresOptions::default();
+        let lease = args.lease.unwrap_or(usual.lease);
+        let connections = args.connections.unwrap_or(usual.connections);
+        let store =
+            PostgresStore::connect(&url, PostgresOptions { lease, connections, ..usual }).await?;
+        let plan = Plan::check(config, Some(Arc::new(store.clone()))).await?;
+        Ok((store, plan.start(None).await?))
+    };
+    let (store, agent) = signals.guard(start).await?;
+
+    let usual = WorkerOptions::default();
+    let options = WorkerOptions {
+        concurrency: args.concurrency.map_or(usual.concurrency, Into::into),
+        until_idle: args.until_idle,
+        drain: signals.any.clone(),
+        cancel: signals.urgent.clone(),
+        ..usual
+    };
+    let (quiet, timeout) = (args.quiet, args.timeout);
+    let log = move |what: &str| {
+        if !quiet {
+            note(format_args!(
+                "{} {}",
+                figures::local(jiff::Timestamp::now(), "%F %T"),
+                line(what)
+            ));
+        }
+    };
+    log(&format!("ready for {} at once", figures::plural(options.concurrency as u64, "mission")));
+    let worked = Worker::new(store, agent.client.clone(), agent.toolkit.clone())
+        .on_event(move |event| log(&event.to_string()))
+        .prepare(move |_, run| timeout.into_iter().fold(run, tole_core::Run::timeout))
+        .run(options)
+        .await;
+    agent.stop().await;
+    worked?;
+    Ok(if signals.urgent.is_cancelled() { signals.exit() } else { Exit::Done })
+}
+
+fn database(sources: &Sources) -> Result<String, Failure> {
+    match Place::of(sources)? {
+        Place::Database(url) => Ok(url),
+        _ => Err(Failure::invalid(
+            "a queue needs a database; pass --store postgres://… or set TOLE_STORE",
+        )),
+    }
+}

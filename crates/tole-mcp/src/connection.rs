@@ -1,0 +1,129 @@
+//! One life of a server, from its handshake on.
+
+use std::time::Duration;
+
+use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService,
+    ServiceError,
+};
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+use tokio::time::timeout;
+use tole_core::ProviderError;
+
+use crate::http::Http;
+use crate::process::Process;
+use crate::{McpFailure, McpOptions, Transport};
+
+pub(crate) const LARGEST_MESSAGE: usize = 64 << 20;
+const FAREWELL_TIME: Duration = Duration::from_secs(1);
+
+pub(crate) struct Connection {
+    pub service: RunningService<RoleClient, ClientConfig>,
+    process: Option<Process>,
+}
+
+/// A handshake that failed, with the process that may have more to say.
+type Refused = (ClientInitializeError, Option<Process>);
+
+impl Connection {
+    pub(crate) async fn open(options: &McpOptions) -> Result<Self, McpFailure> {
+        // Most servers want `initialize`, and some die of anything else, so that comes first.
+        let mut opened = Self::greet(options, ClientLifecycleMode::Initialize).await?;
+        if let Err((ClientInitializeError::JsonRpcError(_), _)) = &opened {
+            let preferred_versions = vec![ProtocolVersion::LATEST];
+            let newer = Self::greet(options, ClientLifecycleMode::Discover { preferred_versions });
+            opened = newer.await?.or(opened);
+        }
+        let (error, process) = match opened {
+            Ok(connection) => return Ok(connection),
+            Err(refused) => refused,
+        };
+        let problem = match (error, &process) {
+            (ClientInitializeError::TransportError { error, .. }, None) => {
+                transport_problem(&error)
+            }
+            (
+                ClientInitializeError::TransportError { .. }
+                | ClientInitializeError::ConnectionClosed(_),
+                _,
+            ) => "it ended before it was ready".into(),
+            (error, _) => error.to_string(),
+        };
+        Err(McpFailure::Handshake(explain(problem, process.as_ref(), options).await))
+    }
+
+    async fn greet(
+        options: &McpOptions,
+        mode: ClientLifecycleMode,
+    ) -> Result<Result<Self, Refused>, McpFailure> {
+        let us = Implementation::new("tole", env!("CARGO_PKG_VERSION"));
+        let client = ClientConfig::new(ClientCapabilities::default(), us)
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
+        let (served, process) = match &options.transport {
+            Transport::Stdio(program) => {
+                let (process, stdout, stdin) = Process::spawn(program).map_err(|cause| {
+                    McpFailure::Spawn { program: program.program.display().to_string(), cause }
+                })?;
+                let pipes = AsyncRwTransport::new_client(stdout, stdin);
+                let pipes = pipes.with_max_line_length(LARGEST_MESSAGE);
+                (client.serve_with_lifecycle(pipes, mode).await, Some(process))
+            }
+            Transport::Http(remote) => {
+                (client.serve_with_lifecycle(Http::new(remote)?.into_transport(), mode).await, None)
+            }
+        };
+        Ok(match served {
+            Ok(service) => Ok(Self { service, process }),
+            Err(error) => Err((error, process)),
+        })
+    }
+
+    /// A failed request as text that is safe to keep.
+    pub(crate) async fn describe(&self, error: &ServiceError, options: &McpOptions) -> String {
+        let problem = match error {
+            ServiceError::McpError(error) => return options.scrub(error.message.to_string()),
+            ServiceError::TransportSend(error) => transport_problem(error),
+            ServiceError::TransportClosed => "the connection ended".into(),
+            ServiceError::ResponseTooLarge { .. } => {
+                format!("its answer is larger than {} MiB", LARGEST_MESSAGE >> 20)
+            }
+            error => error.to_string(),
+        };
+        explain(problem, self.process.as_ref(), options).await
+    }
+
+    /// Gives the server a moment to end by itself.
+    pub(crate) async fn close(mut self) {
+        let farewell = async {
+            let _closed_either_way = self.service.close().await;
+            if let Some(process) = &mut self.process {
+                process.wait().await;
+            }
+        };
+        let _killed_on_drop = timeout(FAREWELL_TIME, farewell).await;
+    }
+}
+
+pub(crate) fn http_failure(error: &DynamicTransportError) -> Option<&ProviderError> {
+    match error.error.downcast_ref()? {
+        StreamableHttpError::Client(failure) => Some(failure),
+        _ => None,
+    }
+}
+
+fn transport_problem(error: &DynamicTransportError) -> String {
+    http_failure(error).map_or_else(|| error.error.to_string(), ToString::to_string)
+}
+
+async fn explain(mut problem: String, process: Option<&Process>, options: &McpOptions) -> String {
+    if let Some(process) = process {
+        let words = process.last_words().await;
+        if !words.is_empty() {
+            problem = format!("{problem}; it said: {words}");
+        }
+    }
+    options.scrub(problem)
+}

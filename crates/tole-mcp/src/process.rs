@@ -1,0 +1,92 @@
+//! A server's process.
+
+use std::collections::VecDeque;
+use std::io;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+use crate::Program;
+
+const INHERITED: &str = "PATH HOME USER LOGNAME LANG LC_ALL TZ TMPDIR \
+                         APPDATA LOCALAPPDATA PATHEXT SYSTEMROOT TEMP USERPROFILE";
+const KEPT_BYTES: usize = 4096;
+const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
+
+/// A program and all that it has started, which end when this is dropped.
+pub(crate) struct Process {
+    leader: Child,
+    #[cfg_attr(not(unix), allow(dead_code))]
+    group: Option<u32>,
+    stderr: Arc<Mutex<VecDeque<u8>>>,
+    /// Its sender is dropped at the end of standard error.
+    listening: watch::Receiver<()>,
+}
+
+impl Process {
+    pub(crate) fn spawn(program: &Program) -> io::Result<(Self, ChildStdout, ChildStdin)> {
+        let inherited =
+            INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?)));
+        let mut command = Command::new(&program.program);
+        command.args(&program.args).env_clear().envs(inherited).envs(program.env.iter().cloned());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        if let Some(folder) = &program.cwd {
+            command.current_dir(folder);
+        }
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut leader = command.kill_on_drop(true).spawn()?;
+        let (Some(stdout), Some(stdin), Some(pipe)) =
+            (leader.stdout.take(), leader.stdin.take(), leader.stderr.take())
+        else {
+            return Err(io::Error::other("it has no pipes"));
+        };
+        let (stderr, (listener, listening)) = (Arc::default(), watch::channel(()));
+        tokio::spawn(keep_tail(pipe, Arc::clone(&stderr), listener));
+        Ok((Self { group: leader.id(), leader, stderr, listening }, stdout, stdin))
+    }
+
+    /// The end of its standard error, where a server that fails says why.
+    pub(crate) async fn last_words(&self) -> String {
+        let _may_live_on = timeout(LAST_WORDS_TIME, self.listening.clone().changed()).await;
+        let mut tail = self.stderr.lock();
+        let is_cut = tail.len() == KEPT_BYTES;
+        let text = String::from_utf8_lossy(tail.make_contiguous());
+        // A word that was cut might be part of a secret, and no longer be known as one.
+        let whole_words = text.trim_start_matches(|first: char| is_cut && !first.is_whitespace());
+        whole_words.trim().to_owned()
+    }
+
+    pub(crate) async fn wait(&mut self) {
+        let _ended_either_way = self.leader.wait().await;
+    }
+}
+
+async fn keep_tail(
+    mut pipe: ChildStderr,
+    tail: Arc<Mutex<VecDeque<u8>>>,
+    _until_the_end: watch::Sender<()>,
+) {
+    let mut chunk = vec![0; KEPT_BYTES];
+    while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+        let mut tail = tail.lock();
+        tail.extend(&chunk[..length]);
+        let excess = tail.len().saturating_sub(KEPT_BYTES);
+        tail.drain(..excess);
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Process {
+    fn drop(&mut self) {
+        let group = self.group.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
+        let _may_be_empty = group
+            .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+    }
+}

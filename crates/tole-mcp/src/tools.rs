@@ -1,0 +1,70 @@
+//! Servers' tools as tole tools, under names that every vendor takes.
+
+use std::collections::{HashMap, HashSet};
+
+use rmcp::model::{JsonObject, Tool as Offer};
+use tole_core::Tool;
+
+use crate::McpServer;
+
+const LONGEST_NAME: usize = 64;
+
+/// The allowed tools of these servers. `taken` holds the names of the toolkit's other tools.
+///
+/// A tool keeps its name where it can. Characters that some vendor rejects become `_`. A name that
+/// stands twice, or does not begin with a letter, gets its server's name in front, and then a number
+/// if it needs one. The [crate documentation](crate) has an example.
+pub fn mcp_tools(servers: &[McpServer], taken: &[&str]) -> Vec<Tool> {
+    let offers =
+        servers.iter().flat_map(|server| server.0.offers.iter().map(move |offer| (server, offer)));
+    let mut claims: HashMap<String, usize> =
+        taken.iter().map(|name| (name.to_string(), 1)).collect();
+    for (_, offer) in offers.clone() {
+        *claims.entry(portable(&offer.name)).or_default() += 1;
+    }
+    let mut used: HashSet<String> = claims.keys().cloned().collect();
+    let named = offers.map(|(server, offer)| {
+        let mut name = portable(&offer.name);
+        if claims[&name] > 1 || !begins_with_letter(&name) {
+            name = unused(format!("{}_{name}", portable(&server.0.options.name)), &mut used);
+        }
+        tool(server, offer, name)
+    });
+    named.collect()
+}
+
+fn portable(name: &str) -> String {
+    let plain =
+        |letter: char| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' };
+    name.chars().map(plain).take(LONGEST_NAME).collect()
+}
+
+fn begins_with_letter(name: &str) -> bool {
+    name.starts_with(|first: char| first.is_ascii_alphabetic())
+}
+
+fn unused(wanted: String, used: &mut HashSet<String>) -> String {
+    let wanted = if begins_with_letter(&wanted) { wanted } else { format!("mcp_{wanted}") };
+    let (mut name, mut number) = (portable(&wanted), 1);
+    while !used.insert(name.clone()) {
+        number += 1;
+        let suffix = format!("_{number}");
+        name = format!("{wanted:.room$}{suffix}", room = LONGEST_NAME - suffix.len());
+    }
+    name
+}
+
+fn tool(server: &McpServer, offer: &Offer, name: String) -> Tool {
+    let policy = server.0.options.policy_of(&offer.name);
+    let description = offer.description.as_deref().or(offer.title.as_deref()).unwrap_or_default();
+    let (server, own_name) = (server.clone(), offer.name.clone());
+    let call = move |arguments: JsonObject, _| {
+        let (server, own_name) = (server.clone(), own_name.clone());
+        async move { server.call(&own_name, arguments).await }
+    };
+    let tool =
+        Tool::with_schema(name, description, JsonObject::clone(&offer.input_schema).into(), call)
+            .idempotent(policy.idempotent == Some(true))
+            .needs_approval(policy.needs_approval == Some(true));
+    policy.timeout.into_iter().fold(tool, Tool::timeout)
+}
