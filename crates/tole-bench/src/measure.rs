@@ -103,7 +103,10 @@ impl Bench {
     }
 
     fn samples(&mut self, job: Job, clients: &[Client]) -> anyhow::Result<Samples> {
-        if let Some((_, samples)) = self.done.iter().find(|(done, _)| *done == job) {
+        let has_all = |samples: &Samples| clients.iter().all(|client| samples.contains_key(client));
+        if let Some((_, samples)) =
+            self.done.iter().find(|(done, samples)| *done == job && has_all(samples))
+        {
             return Ok(samples.clone());
         }
         for &client in clients {
