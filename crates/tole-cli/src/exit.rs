@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue};
 use serde::Serialize;
 use tole_core::{PendingCall, SessionError, SessionId, Status, Timestamp, UsageReport};
 
+use crate::config::may_hold_credentials;
 use crate::view::{self, paint};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,7 +122,15 @@ impl From<SessionError> for Failure {
 }
 
 /// Prints the help, the version or what is wrong with the arguments.
-pub(crate) fn refuse_arguments(error: &clap::Error) -> Exit {
+pub(crate) fn refuse_arguments(mut error: clap::Error) -> Exit {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(typed)) = error.get(kind) {
+            let is_secret = typed.contains("://") && may_hold_credentials(typed);
+            let shown = if is_secret { "(a URL)".into() } else { view::line(typed) };
+            error.insert(kind, ContextValue::String(shown));
+        }
+    }
     let _nowhere_to_say_so = error.print();
     if !error.use_stderr() {
         return Exit::Done;

@@ -22,7 +22,7 @@ use crate::exit::{Exit, Failure};
 fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return exit::refuse_arguments(&error).into(),
+        Err(error) => return exit::refuse_arguments(error).into(),
     };
     let json = cli.command.json();
     start(cli).unwrap_or_else(|failure| failure.report(json)).into()

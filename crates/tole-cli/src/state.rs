@@ -67,6 +67,10 @@ impl State {
         }
     }
 
+    pub(crate) fn has_queue(&self) -> bool {
+        !matches!(self, Self::Files { .. })
+    }
+
     pub(crate) fn health(&self) -> Arc<dyn HealthStore> {
         match self {
             Self::Files { health, .. } => Arc::new(health.clone()),

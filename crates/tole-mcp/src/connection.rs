@@ -68,7 +68,7 @@ impl Connection {
                     McpFailure::Spawn { program: program.program.display().to_string(), cause }
                 })?;
                 let pipes = AsyncRwTransport::new_client(stdout, stdin);
-                let pipes = pipes.with_max_line_length(LARGEST_MESSAGE);
+                let pipes = pipes.with_max_line_length(usize::MAX);
                 (client.serve_with_lifecycle(pipes, mode).await, Some(process))
             }
             Transport::Http(remote) => {
@@ -87,9 +87,6 @@ impl Connection {
             ServiceError::McpError(error) => return options.scrub(error.message.to_string()),
             ServiceError::TransportSend(error) => transport_problem(error),
             ServiceError::TransportClosed => "the connection ended".into(),
-            ServiceError::ResponseTooLarge { .. } => {
-                format!("its answer is larger than {} MiB", LARGEST_MESSAGE >> 20)
-            }
             error => error.to_string(),
         };
         explain(problem, self.process.as_ref(), options).await
@@ -120,6 +117,9 @@ fn transport_problem(error: &DynamicTransportError) -> String {
 
 async fn explain(mut problem: String, process: Option<&Process>, options: &McpOptions) -> String {
     if let Some(process) = process {
+        if process.has_flooded() {
+            problem = format!("it sent a message of more than {} MiB", LARGEST_MESSAGE >> 20);
+        }
         let words = process.last_words().await;
         if !words.is_empty() {
             problem = format!("{problem}; it said: {words}");

@@ -3,6 +3,7 @@
 mod connection;
 mod error;
 mod http;
+mod line_limit;
 mod options;
 mod process;
 mod result;

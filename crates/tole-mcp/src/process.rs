@@ -4,15 +4,18 @@ use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStderr, ChildStdin, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::Program;
+use crate::line_limit::LineLimit;
 
 const INHERITED: &str = "PATH HOME USER LOGNAME LANG LC_ALL TZ TMPDIR \
                          APPDATA LOCALAPPDATA PATHEXT SYSTEMROOT TEMP USERPROFILE";
@@ -27,10 +30,11 @@ pub(crate) struct Process {
     stderr: Arc<Mutex<VecDeque<u8>>>,
     /// Its sender is dropped at the end of standard error.
     listening: watch::Receiver<()>,
+    flooded: Arc<AtomicBool>,
 }
 
 impl Process {
-    pub(crate) fn spawn(program: &Program) -> io::Result<(Self, ChildStdout, ChildStdin)> {
+    pub(crate) fn spawn(program: &Program) -> io::Result<(Self, LineLimit, ChildStdin)> {
         let inherited =
             INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(&program.program);
@@ -49,7 +53,9 @@ impl Process {
         };
         let (stderr, (listener, listening)) = (Arc::default(), watch::channel(()));
         tokio::spawn(keep_tail(pipe, Arc::clone(&stderr), listener));
-        Ok((Self { group: leader.id(), leader, stderr, listening }, stdout, stdin))
+        let stdout = LineLimit::new(stdout);
+        let flooded = Arc::clone(&stdout.exceeded);
+        Ok((Self { group: leader.id(), leader, stderr, listening, flooded }, stdout, stdin))
     }
 
     /// The end of its standard error, where a server that fails says why.
@@ -61,6 +67,10 @@ impl Process {
         // A word that was cut might be part of a secret, and no longer be known as one.
         let whole_words = text.trim_start_matches(|first: char| is_cut && !first.is_whitespace());
         whole_words.trim().to_owned()
+    }
+
+    pub(crate) fn has_flooded(&self) -> bool {
+        self.flooded.load(Relaxed)
     }
 
     pub(crate) async fn wait(&mut self) {

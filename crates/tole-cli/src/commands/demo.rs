@@ -23,7 +23,8 @@ const WORD: Duration = Duration::from_millis(30);
 pub(super) async fn demo() -> Result<Exit, Failure> {
     let check = |name| Step::call("check_backup", json!({ "database": name })).delay(WORD * 5);
     let dying = Step::text("The orders backup is fine, so next I will look at billing.").pace(WORD);
-    let primary = serve([check("orders"), dying.disconnect_after(7), Step::status(503)])?;
+    let primary =
+        serve([check("orders"), dying.fail_after(7, Step::status(503)), Step::status(503)])?;
     let reserve = serve([check("billing"), Step::text(ANSWER).pace(WORD)])?;
     let client = create_client(ClientOptions {
         reserves: vec![stand_in(reserve.base_url(WireStyle::Anthropic), Style::Anthropic)],

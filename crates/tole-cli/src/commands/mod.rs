@@ -29,11 +29,9 @@ pub(crate) async fn dispatch(Cli { command, sources }: Cli) -> Result<Exit, Fail
                 with_state(sources, async |state| run::resume(args, sources, state).await).await;
             exit.map_err(|failure| failure.of(Some(&args.id)))
         }
-        Command::Usage(args) => reports::usage(args, State::open(sources).await?.sessions()).await,
-        Command::Show(args) => reports::show(args, State::open(sources).await?.sessions()).await,
-        Command::Sessions(args) => {
-            reports::list(args, State::open(sources).await?.sessions()).await
-        }
+        Command::Usage(args) => reports::usage(args, &State::open(sources).await?).await,
+        Command::Show(args) => reports::show(args, &State::open(sources).await?).await,
+        Command::Sessions(args) => reports::list(args, &State::open(sources).await?).await,
         Command::Doctor(args) => doctor::doctor(args, sources).await,
         #[cfg(feature = "postgres")]
         Command::Submit(args) => fleet::submit(args, sources).await,

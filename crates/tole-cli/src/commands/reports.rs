@@ -1,21 +1,22 @@
 //! `tole usage`, `tole show` and `tole sessions`. They only read.
 
 use serde::Serialize;
-use tole_core::{Moment, SessionError, SessionId, SessionLog, SessionStore, SessionSummary};
+use tole_core::{Moment, SessionError, SessionId, SessionLog, SessionSummary};
 
 use crate::args::{Report, Sessions};
 use crate::exit::{Exit, Failure};
+use crate::state::State;
 use crate::view::{self, Listed};
 
 const USUAL_LIMIT: usize = 50;
 
-pub(super) async fn usage(args: &Report, store: &dyn SessionStore) -> Result<Exit, Failure> {
-    let report = SessionLog::read(store, args.id.clone()).await?.usage()?;
+pub(super) async fn usage(args: &Report, state: &State) -> Result<Exit, Failure> {
+    let report = SessionLog::read(state.sessions(), args.id.clone()).await?.usage()?;
     if args.json { view::print_json(&report) } else { view::print(&view::usage(&report)) }?;
     Ok(Exit::Done)
 }
 
-pub(super) async fn show(args: &Report, store: &dyn SessionStore) -> Result<Exit, Failure> {
+pub(super) async fn show(args: &Report, state: &State) -> Result<Exit, Failure> {
     #[derive(Serialize)]
     struct Shown<'a> {
         #[serde(flatten)]
@@ -23,8 +24,8 @@ pub(super) async fn show(args: &Report, store: &dyn SessionStore) -> Result<Exit
         moments: &'a [Moment],
     }
 
-    let log = SessionLog::read(store, args.id.clone()).await?;
-    let session = &listed(log.summary()?, store).await?;
+    let log = SessionLog::read(state.sessions(), args.id.clone()).await?;
+    let session = &listed(log.summary()?, state).await?;
     let moments = &log.timeline()?.moments;
     match args.json {
         true => view::print_json(&Shown { session, moments }),
@@ -33,15 +34,15 @@ pub(super) async fn show(args: &Report, store: &dyn SessionStore) -> Result<Exit
     Ok(Exit::Done)
 }
 
-pub(super) async fn list(args: &Sessions, store: &dyn SessionStore) -> Result<Exit, Failure> {
+pub(super) async fn list(args: &Sessions, state: &State) -> Result<Exit, Failure> {
     let limit = args.limit.unwrap_or(if args.json { usize::MAX } else { USUAL_LIMIT });
-    let mut ids = store.list(limit.saturating_add(1)).await?;
+    let mut ids = state.sessions().list(limit.saturating_add(1)).await?;
     let has_more = ids.len() > limit;
     ids.truncate(limit);
     let mut sessions = Vec::new();
     for id in ids {
         // One log that cannot be read must not hide the others.
-        let session = read(id.clone(), store).await;
+        let session = read(id.clone(), state).await;
         sessions.push(session.unwrap_or_else(|error| Listed::unreadable(id, &error)));
     }
     match (args.json, sessions.is_empty() && !has_more) {
@@ -55,14 +56,11 @@ pub(super) async fn list(args: &Sessions, store: &dyn SessionStore) -> Result<Ex
     Ok(Exit::Done)
 }
 
-async fn read(id: SessionId, store: &dyn SessionStore) -> Result<Listed, SessionError> {
-    listed(SessionLog::read(store, id).await?.summary()?, store).await
+async fn read(id: SessionId, state: &State) -> Result<Listed, SessionError> {
+    listed(SessionLog::read(state.sessions(), id).await?.summary()?, state).await
 }
 
-pub(super) async fn listed(
-    summary: SessionSummary,
-    store: &dyn SessionStore,
-) -> Result<Listed, SessionError> {
-    let has_writer = store.has_writer(&summary.id).await?;
-    Ok(Listed::new(summary, has_writer))
+async fn listed(summary: SessionSummary, state: &State) -> Result<Listed, SessionError> {
+    let has_writer = state.sessions().has_writer(&summary.id).await?;
+    Ok(Listed::new(summary, has_writer, state.has_queue()))
 }

@@ -12,7 +12,7 @@ use super::attend::{Ending, attend};
 use super::resume_line::resume_line;
 use crate::agent::{Agent, Plan};
 use crate::args::{self, Mission, Sources, Watch};
-use crate::config::{Config, read_file, read_text};
+use crate::config::{Config, read_system_file, read_text};
 use crate::exit::{Exit, Failure};
 use crate::signals::Signals;
 use crate::state::State;
@@ -80,7 +80,7 @@ pub(super) fn read_mission(mission: &Mission) -> Result<(String, TurnOptions), F
     if prompt.trim().is_empty() {
         return Err(Failure::invalid(SetupError::EmptyPrompt));
     }
-    let system = mission.system_file.as_deref().map(read_file).transpose()?;
+    let system = mission.system_file.as_deref().map(read_system_file).transpose()?;
     let system = system.or_else(|| mission.system.clone());
     Ok((prompt, TurnOptions { system, limits: mission.limits.get(), ..TurnOptions::default() }))
 }

@@ -28,11 +28,19 @@ pub(crate) fn given_path(flag: Option<&Path>, name: &str) -> Result<Option<PathB
     path.transpose().map_err(|error| Failure::invalid(format!("cannot resolve a path: {error}")))
 }
 
-pub(crate) fn read_file(path: &Path) -> Result<String, Failure> {
+pub(super) fn read_file(path: &Path) -> Result<String, Failure> {
     let name = path.display();
     let file = File::open(path)
         .map_err(|error| Failure::invalid(format!("cannot read {name}: {error}")))?;
     read_text(file, &name.to_string())
+}
+
+/// An empty one is refused, or a mission would run all night without its instructions.
+pub(crate) fn read_system_file(path: &Path) -> Result<String, Failure> {
+    match read_file(path)?.trim_end() {
+        "" => Err(Failure::invalid(format!("the system prompt in {} is empty", path.display()))),
+        text => Ok(text.replace("\r\n", "\n")),
+    }
 }
 
 pub(crate) fn read_text(from: impl Read, name: &str) -> Result<String, Failure> {

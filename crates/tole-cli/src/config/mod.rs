@@ -16,7 +16,8 @@ use std::time::Duration;
 pub(crate) use chain::CHAIN_VARIABLES;
 use etcetera::BaseStrategy;
 use file::File;
-pub(crate) use input::{given_path, read_file, read_text, variable};
+use input::read_file;
+pub(crate) use input::{given_path, read_system_file, read_text, variable};
 use secrets::Secrets;
 pub(crate) use secrets::may_hold_credentials;
 use source::Source;
@@ -78,7 +79,7 @@ fn client(sources: &Sources, file: &File, source: &Source) -> Result<ClientOptio
         (Some(_), Some(path)) => {
             Err(source.mistake(path, "give `system` or `system_file`, not both"))?
         }
-        (None, Some(path)) => Some(read_file(&source.resolve(path.as_ref()))?),
+        (None, Some(path)) => Some(read_system_file(&source.resolve(path.as_ref()))?),
         (system, None) => system.clone(),
     };
     let millis = |base: Duration| base.as_millis().try_into().unwrap_or(u64::MAX);

@@ -27,7 +27,14 @@ impl Source {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().unwrap_or_default().start;
             let key = self.key_before(offset).map(|key| format!("`{key}`: ")).unwrap_or_default();
-            self.mistake_at(offset, key + &reword(error.message()))
+            let hint = match self.text[self.before(offset).len()..].chars().next() {
+                Some('\u{a0}') => "; this is a no-break space, so type a plain one",
+                Some('“' | '”' | '‘' | '’') => {
+                    "; this is a curly quote, so type a straight one"
+                }
+                _ => "",
+            };
+            self.mistake_at(offset, key + &reword(error.message()) + hint)
         })
     }
 
@@ -127,8 +134,8 @@ fn suggest(kind: &str, name: &str, known: Vec<&str>) -> String {
     let shown = if is_name(name) { format!(" `{name}`") } else { String::new() };
     let wanted = name.to_lowercase();
     let likeness = |known: &str| match known.contains(&wanted) {
-        true => 0.9,
-        false => strsim::jaro_winkler(&wanted, known),
+        true => 0.75,
+        false => strsim::normalized_damerau_levenshtein(&wanted, known),
     };
     let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let cure = match nearest {
@@ -138,7 +145,7 @@ fn suggest(kind: &str, name: &str, known: Vec<&str>) -> String {
         _ if kind == "setting" && known.contains(&"base_url") && is_top_level(&wanted) => {
             "move it above the first [[provider]]".into()
         }
-        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
+        Some(nearest) if likeness(nearest) > 0.55 => format!("did you mean `{nearest}`?"),
         _ => format!("use one of {}", known.join(", ")),
     };
     format!("unknown {kind}{shown}; {cure}")

@@ -204,15 +204,19 @@ impl Screen {
     }
 
     fn draw(&mut self) {
+        let seconds = |count| humantime::format_duration(Duration::from_secs(count));
         let text = match &self.activity {
             _ if self.cursor == Cursor::InText => return,
             None => return,
             Some(Activity::Since(what, since)) => {
-                format!("{what} ({}s)", since.elapsed().as_secs())
+                format!("{what} ({})", seconds(since.elapsed().as_secs()))
             }
             Some(Activity::Until(what, end)) => {
                 let left = end.as_millisecond() - Timestamp::now().as_millisecond();
-                format!("{what} ({} left)", figures::time(left.try_into().unwrap_or(0)))
+                format!(
+                    "{what} ({} left)",
+                    seconds(u64::try_from(left).unwrap_or(0).div_ceil(1000))
+                )
             }
         };
         self.frame = (self.frame + 1) % FRAMES.len();

@@ -22,16 +22,16 @@ pub(crate) struct Listed {
 }
 
 impl Listed {
-    pub(crate) fn new(summary: SessionSummary, has_writer: bool) -> Self {
+    pub(crate) fn new(summary: SessionSummary, has_writer: bool, has_queue: bool) -> Self {
         let SessionSummary {
             id, status, begun, prompt, working_dir, created, updated, usage, ..
         } = summary;
         let name = match &status {
             Some(status) => status.name(),
             None if has_writer => "running",
-            None if begun => "crashed",
-            None if prompt.is_some() => "queued",
-            None => "empty",
+            None if prompt.is_none() => "empty",
+            None if has_queue && !begun => "queued",
+            None => "crashed",
         };
         let wake_at = match status {
             Some(Status::Parked { wake_at, .. }) => Some(wake_at),

@@ -1,0 +1,101 @@
+//! Signals, and the end of a tool's children.
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::mpsc::{Receiver, channel};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tole_testkit::{Server, Step};
+
+use crate::caller;
+use crate::common::{Home, Launch, PATIENCE, Running, eventually, provider, tool};
+
+/// Starts a child that holds the watched pipe for as long as it lives.
+pub(crate) const START_A_CHILD: &str = "exec 3> alive; sleep 600 & echo >&3";
+
+/// Hears once when that child has started, and again when all who hold the pipe have ended.
+pub(crate) struct Family(Receiver<()>);
+
+impl Family {
+    pub(crate) fn watch(home: &Home) -> Self {
+        home.command("mkfifo").arg("alive").exits(0);
+        let (path, (tell, hear)) = (home.path("alive"), channel());
+        std::thread::spawn(move || {
+            let mut pipe = File::open(path).unwrap();
+            pipe.read_exact(&mut [0]).unwrap();
+            tell.send(()).unwrap();
+            pipe.read_to_end(&mut Vec::new()).unwrap();
+            tell.send(()).unwrap();
+        });
+        Self(hear)
+    }
+
+    #[track_caller]
+    pub(crate) fn has(&self, what: &str) -> &Self {
+        self.0.recv_timeout(PATIENCE).expect(what);
+        self
+    }
+}
+
+pub(crate) fn send(running: &mut Running, signal: Signal) {
+    kill_process(Pid::from_child(running.child()), signal).unwrap();
+}
+
+#[test]
+fn a_signal_ends_the_tools_children_and_leaves_the_session_resumable() {
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+        let server = caller("t", "{}");
+        let script = format!("trap '' INT TERM; {START_A_CHILD}; wait");
+        let home = Home::with(provider(&server) + &tool("t", &script));
+        let family = Family::watch(&home);
+        let mut run = home.tole("run go --session s --json").start();
+        family.has("started");
+        send(&mut run, signal);
+        assert_eq!(run.exits(code).json()["status"], "cancelled");
+        family.has("ended");
+        home.tole("resume s").exits(0).prints("unknown");
+    }
+}
+
+#[test]
+fn children_end_at_either_timeout_and_when_their_tool_ends() {
+    let cases = [
+        ("wait", "timeout = '2s'", "", 0, "timed out"),
+        ("wait", "", "--timeout 3s", 124, "timeout"),
+        ("echo parent done", "", "", 0, "Got: parent done"),
+    ];
+    for (then, setting, flag, code, output) in cases {
+        let server = caller("t", "{}");
+        let home = Home::with(
+            provider(&server) + &tool("t", &format!("{START_A_CHILD}; {then}")) + setting,
+        );
+        let family = Family::watch(&home);
+        home.tole(&format!("run go --json {flag}")).exits(code).prints(output);
+        family.has("started").has("ended");
+    }
+}
+
+#[test]
+fn a_signal_ends_a_request_and_a_wait() {
+    for (step, sign) in [(Step::hang(), "\"turn\""), (Step::status(503), "\"parked\"")] {
+        let server = Server::start(step);
+        let home = Home::with(format!("retries = 0\n{}", provider(&server)));
+        let mut run = home.tole("run go --session s --wait 1h").start();
+        eventually("it waits", || server.count() > 0 && home.log("s").contains(sign));
+        send(&mut run, Signal::INT);
+        run.exits(130).says("tole resume s");
+    }
+}
+
+#[test]
+fn a_second_ctrl_c_ends_a_process_that_is_stuck_on_its_output() {
+    let server = Server::start(Step::text("a".repeat(1 << 20)).piece_size(1 << 16));
+    let home = Home::with(provider(&server));
+    let mut run = home.tole("run go --session s").start();
+    eventually("the answer is stored", || home.log("s").contains("\"done\""));
+    eventually("it gives in", || {
+        send(&mut run, Signal::INT);
+        run.child().try_wait().unwrap().is_some()
+    });
+    run.exits(130);
+}

@@ -1,0 +1,128 @@
+//! A server over streamable HTTP.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tole_mcp::{McpOptions, McpServer, Remote, mcp_tools};
+use tole_testkit::{Server, Step};
+
+use crate::{assert_fails, call};
+
+const KEY: &str = "Bearer planted-key";
+
+#[derive(Default)]
+struct State {
+    /// Only the latest session is known.
+    session: usize,
+    /// The tool or else the method of each request that was taken.
+    heard: Vec<String>,
+}
+
+fn options(url: String, key: &str) -> McpOptions {
+    let headers = vec![("Authorization".into(), key.into())];
+    McpOptions::new("far", Remote { url, headers, ..Remote::default() })
+}
+
+async fn serve() -> (String, Arc<Mutex<State>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, state) = (format!("http://{}/mcp", listener.local_addr().unwrap()), Arc::default());
+    let shared = Arc::clone(&state);
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(exchange(BufReader::new(stream), Arc::clone(&shared)));
+        }
+    });
+    (url, state)
+}
+
+async fn exchange(
+    mut stream: BufReader<TcpStream>,
+    state: Arc<Mutex<State>>,
+) -> std::io::Result<()> {
+    let mut head = String::new();
+    while stream.read_line(&mut head).await? > 2 {}
+    let header = |name: &str| head.lines().find_map(|line| line.strip_prefix(name)).unwrap_or("0");
+    let mut body = vec![0; header("content-length: ").parse().unwrap()];
+    stream.read_exact(&mut body).await?;
+    let message: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let verb = head.split(' ').next();
+    let what = message["params"]["name"].as_str().or(message["method"].as_str()).or(verb).unwrap();
+    let answer =
+        |result| json!({"jsonrpc": "2.0", "id": message["id"], "result": result}).to_string();
+    let text = answer(
+        json!({"content": [{"type": "text", "text": message["params"]["arguments"]["word"]}]}),
+    );
+    let (status, kind, body) = {
+        let mut state = state.lock();
+        let is_known = header("mcp-session-id: ") == state.session.to_string();
+        state.heard.extend(is_known.then(|| what.to_owned()));
+        match what {
+            _ if header("authorization: ") != KEY => (401, "text/plain", head.clone()),
+            "initialize" => {
+                state.session += 1;
+                let info = json!({"name": "far", "version": "1"});
+                let result = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": info});
+                (200, "application/json", answer(result))
+            }
+            _ if !is_known => (404, "text/plain", String::new()),
+            "GET" => (405, "text/plain", String::new()),
+            "tools/list" => {
+                let tools = ["plain", "streamed", "cut"]
+                    .map(|name| json!({"name": name, "inputSchema": {}}));
+                (200, "application/json", answer(json!({ "tools": tools })))
+            }
+            "plain" => (200, "application/json; charset=utf-8", text),
+            "streamed" => (200, "text/event-stream", format!(": hello\n\ndata: {text}\n\n")),
+            "cut" => (200, "text/event-stream", "data: {".into()),
+            _ => (202, "text/plain", String::new()),
+        }
+    };
+    let session = state.lock().session;
+    let head = format!("content-type: {kind}\r\nmcp-session-id: {session}\r\nconnection: close");
+    stream.write_all(format!("HTTP/1.1 {status} X\r\n{head}\r\n\r\n{body}").as_bytes()).await
+}
+
+#[tokio::test]
+async fn calls_are_answered_plainly_or_as_a_stream_and_the_session_is_ended() {
+    let (url, state) = serve().await;
+    let servers = [McpServer::connect(options(url, KEY)).await.unwrap()];
+    for name in ["plain", "streamed"] {
+        assert_eq!(call(&mcp_tools(&servers, &[]), name).await.content, "héllo");
+    }
+    servers[0].close().await;
+    assert!(state.lock().heard.contains(&"DELETE".into()));
+}
+
+#[tokio::test]
+async fn a_lost_session_is_renewed_and_a_cut_call_is_not_repeated() {
+    let (url, state) = serve().await;
+    let tools = mcp_tools(&[McpServer::connect(options(url, KEY)).await.unwrap()], &[]);
+    state.lock().session += 1;
+    assert_eq!(call(&tools, "plain").await.content, "héllo");
+    assert_fails(&call(&tools, "cut").await, "outcome is unknown");
+    assert_eq!(call(&tools, "streamed").await.content, "héllo");
+    let mut heard = state.lock().heard.clone();
+    heard.retain(|what| ["plain", "cut"].contains(&what.as_str()));
+    assert_eq!(heard, ["plain", "cut"]);
+}
+
+#[tokio::test]
+async fn a_failed_start_names_its_cause_and_no_key() {
+    let (url, _) = serve().await;
+    let (page, closed) = (Server::start(Step::raw(200, "<html>")), Server::start(Step::hang()));
+    closed.stop();
+    let cases = [
+        (url.clone(), "HTTP 401 Unauthorized; check its key"),
+        (url.replace("://", "://me:wrong-key@"), "send them in a header"),
+        (page.url() + "/v1/chat/completions", "not MCP"),
+        (closed.url() + "/mcp?token=wrong-key", "refused"),
+    ];
+    for (url, cause) in cases {
+        let error = McpServer::connect(options(url, "Bearer wrong-key")).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(!format!("{error:?}").contains("wrong-key"), "{error:?}");
+    }
+}

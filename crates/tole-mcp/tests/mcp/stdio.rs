@@ -1,0 +1,139 @@
+//! A server as a child process.
+
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tole_core::Tool;
+use tole_mcp::{McpFailure, McpOptions, McpServer, Program, mcp_tools};
+
+use crate::{assert_fails, call};
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A server that runs after the shell commands in `setup`.
+    fn options(&self, setup: &str) -> McpOptions {
+        let script = format!("{setup}\n{}", include_str!("server.sh"));
+        let mut program = Program::new("/bin/sh", ["-c", &script]);
+        program.cwd = Some(self.0.path().into());
+        program.env.push(("TOKEN".into(), "secret-token".into()));
+        let mut options = McpOptions::new("box", program);
+        options.secrets.push("secret-token".into());
+        options
+    }
+
+    fn heard(&self, text: &str) -> usize {
+        std::fs::read_to_string(self.0.path().join("heard")).unwrap().matches(text).count()
+    }
+}
+
+async fn tools(options: McpOptions) -> Vec<Tool> {
+    mcp_tools(&[McpServer::connect(options).await.unwrap()], &[])
+}
+
+#[tokio::test]
+async fn results_become_text_and_errors_cost_no_restart() {
+    let folder = Folder::new();
+    let tools = tools(folder.options("TOOLS='env figures picture refuse reject'")).await;
+    assert_fails(&call(&tools, "refuse").await, "no such file");
+    assert_fails(&call(&tools, "reject").await, "bad word");
+    assert_eq!(call(&tools, "figures").await.content, r#"{"sum":3}"#);
+    assert!(call(&tools, "picture").await.content.contains("image/png was left out"));
+    assert_eq!(call(&tools, "env").await.content, "unset secret-token");
+    assert_eq!((folder.heard("started"), folder.heard(r#"{"word":"héllo"}"#)), (1, 5));
+}
+
+#[tokio::test]
+async fn a_server_that_dies_is_restarted_and_its_call_is_not_repeated() {
+    let folder = Folder::new();
+    let tools = tools(folder.options("TOOLS='die fine flood'")).await;
+    let died = call(&tools, "die").await;
+    assert_fails(&died, "outcome is unknown");
+    assert_fails(&died, "out of memory with [redacted]");
+    assert_eq!(call(&tools, "fine").await.content, "ok");
+    assert_eq!((folder.heard("started"), folder.heard(r#""name":"die""#)), (2, 1));
+    assert_fails(&call(&tools, "flood").await, "64 MiB");
+    assert_eq!(call(&tools, "fine").await.content, "ok");
+}
+
+#[tokio::test]
+async fn an_idempotent_call_is_repeated_once() {
+    let folder = Folder::new();
+    let mut options = folder.options("TOOLS='die die_once'");
+    options.policy.idempotent = Some(true);
+    let tools = tools(options).await;
+    assert_eq!(call(&tools, "die_once").await.content, "second life");
+    assert_fails(&call(&tools, "die").await, "outcome is unknown");
+    assert_eq!(folder.heard(r#""name":"die""#), 2);
+}
+
+#[tokio::test]
+async fn a_call_that_times_out_is_cancelled_at_the_server() {
+    let folder = Folder::new();
+    let mut options = folder.options("TOOLS='hang fine'");
+    options.tool("hang").timeout = Some(Duration::from_millis(200));
+    let tools = tools(options).await;
+    assert_fails(&call(&tools, "hang").await, "timed out");
+    let cancelled = async {
+        while folder.heard("notifications/cancelled") == 0 {
+            assert_eq!(call(&tools, "fine").await.content, "ok");
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), cancelled).await.unwrap();
+}
+
+#[tokio::test]
+async fn names_are_made_portable_and_unique_and_still_reach_their_tool() {
+    let (one, two, long) = (Folder::new(), Folder::new(), "x".repeat(70));
+    let first = one.options(&format!("TOOLS='2fa a.b a/b mine shared fs.read {long}1 {long}2'"));
+    let mut second = two.options("TOOLS='shared hidden'");
+    (second.name, second.allow) = ("1 more".into(), Some(vec!["shared".into()]));
+    let servers =
+        [McpServer::connect(first).await.unwrap(), McpServer::connect(second).await.unwrap()];
+    let tools = mcp_tools(&servers, &["mine"]);
+    let names: Vec<_> = tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+    let (cut, numbered) = (format!("box_{long:.60}"), format!("box_{long:.58}_2"));
+    let expected = ["box_2fa", "box_a_b", "box_a_b_2", "fs_read", "box_mine", "box_shared"];
+    assert_eq!(names, [&expected[..], &[&cut, &numbered, "mcp_1_more_shared"]].concat());
+    call(&tools, "box_a_b_2").await;
+    call(&tools, "mcp_1_more_shared").await;
+    assert_eq!((one.heard(r#""name":"a/b""#), two.heard(r#""name":"shared""#)), (1, 1));
+}
+
+#[tokio::test]
+async fn a_server_without_the_initialize_handshake_is_discovered() {
+    let folder = Folder::new();
+    let tools = tools(folder.options("NEWER=1 TOOLS=fine")).await;
+    assert_eq!(call(&tools, "fine").await.content, "ok");
+}
+
+#[tokio::test]
+async fn a_failed_start_says_why() {
+    let folder = Folder::new();
+    let failure = async |options| McpServer::connect(options).await.unwrap_err().failure;
+    let missing = McpOptions::new("box", Program::new("/no/such/program", ["x"]));
+    assert!(matches!(failure(missing).await, McpFailure::Spawn { .. }));
+    let said = failure(folder.options("echo bad $TOKEN >&2; exit")).await.to_string();
+    assert_eq!(said, "it ended before it was ready; it said: bad [redacted]");
+
+    let mut silent = folder.options("exec sleep 600");
+    silent.start_timeout = Duration::from_millis(100);
+    assert!(matches!(failure(silent).await, McpFailure::Timeout(_)));
+    let mut misspelt = folder.options("TOOLS=write");
+    misspelt.tool("wirte").needs_approval = Some(true);
+    assert_eq!(failure(misspelt).await.to_string(), "it has no tool `wirte`; it offers write");
+}
+
+#[tokio::test]
+async fn a_closed_server_starts_again_for_a_call() {
+    let folder = Folder::new();
+    let servers = [McpServer::connect(folder.options("TOOLS=fine")).await.unwrap()];
+    servers[0].close().await;
+    assert_eq!(call(&mcp_tools(&servers, &[]), "fine").await.content, "ok");
+    assert_eq!(folder.heard("started"), 2);
+    assert!(!format!("{servers:?}").contains("secret-token"));
+}
