@@ -1,0 +1,59 @@
+//! The outages. Each client in each of them has servers of its own.
+
+mod crowd;
+mod faults;
+mod hang;
+mod limit;
+mod tail;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use futures_util::future::try_join_all;
+
+use crate::python::Python;
+use crate::report::Report;
+use crate::setup::Setup;
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Case {
+    /// The primary fails at once, in several ways
+    Faults,
+    /// 1,000 calls arrive as the cooldown ends
+    Crowd,
+    /// The primary takes requests and never replies
+    Hang,
+    /// A few of the primary's answers are very slow
+    Tail,
+    /// A batch meets a limit per minute
+    Limit,
+}
+
+impl Case {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub async fn measure(self, python: &Python) -> Result<Report> {
+        match self {
+            Self::Faults => faults::measure(python).await,
+            Self::Crowd => crowd::measure(python).await,
+            Self::Hang => hang::measure(python).await,
+            Self::Tail => tail::measure(python).await,
+            Self::Limit => limit::measure(python).await,
+        }
+    }
+}
+
+/// Runs `together` clients at a time, so that they do not compete for the cores. Keeps their order.
+async fn in_turns<T>(
+    setups: &[Setup],
+    together: usize,
+    measure: impl AsyncFn(&Setup) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut results = Vec::new();
+    // From the back, so that an odd one out is tole, whose fractions of a millisecond need quiet.
+    for turn in setups.rchunks(together).rev() {
+        results.extend(try_join_all(turn.iter().map(|setup| measure(setup))).await?);
+    }
+    Ok(results)
+}
