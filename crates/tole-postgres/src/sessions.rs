@@ -15,10 +15,6 @@ use crate::{DatabaseError, PostgresStore};
 /// Someone may be waiting for a read, and no work is lost if it fails.
 const READ_PATIENCE: Duration = Duration::from_secs(5);
 
-const READ: &str = "
-    SELECT b.lines FROM tole.sessions s LEFT JOIN tole.batches b ON b.session = s.id
-    WHERE s.id = $1 ORDER BY b.sequence";
-
 /// `tole.sessions` hears of a session's writes only when its lease ends.
 const LIST: &str = "
     SELECT id FROM (
@@ -59,7 +55,7 @@ impl SessionStore for PostgresStore {
     }
 
     async fn read(&self, id: &SessionId) -> Result<Vec<u8>, SessionError> {
-        let rows = self.look_up(READ, &id.as_str()).await?;
+        let rows = self.look_up("SELECT tole.read($1)", &id.as_str()).await?;
         if rows.is_empty() {
             return Err(SessionError::NotFound(id.clone()));
         }

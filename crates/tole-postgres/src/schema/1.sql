@@ -18,7 +18,7 @@ CREATE INDEX ON tole.sessions (written_at);
 
 -- The logs. `sequence` counts the lines before a batch, and `token` is its writer's.
 CREATE TABLE tole.batches (
-    session text COLLATE "C" REFERENCES tole.sessions ON DELETE CASCADE,
+    session text COLLATE "C",
     sequence bigint,
     line_count bigint NOT NULL,
     token bigint NOT NULL,
@@ -30,6 +30,7 @@ CREATE TABLE tole.batches (
 -- An append usually changes no indexed column, and the free space keeps its update on the page.
 CREATE TABLE tole.live (
     id text COLLATE "C" PRIMARY KEY REFERENCES tole.sessions ON DELETE CASCADE,
+    -- Both are NULL while it has no writer.
     token bigint,
     lease_until timestamptz,
     -- When a worker may take it once it has no writer. NULL is never.
@@ -37,11 +38,18 @@ CREATE TABLE tole.live (
     -- Why the last worker could not run it.
     problem text,
     status text,
-    written_at timestamptz,
-    CHECK ((token IS NULL) = (lease_until IS NULL))
+    written_at timestamptz
 ) WITH (fillfactor = 70, autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 500);
 CREATE INDEX ON tole.live (due_at) WHERE lease_until IS NULL;
 CREATE INDEX ON tole.live (lease_until) WHERE lease_until IS NOT NULL;
+
+-- In place of a foreign key, which would cost every append a query and a lock.
+CREATE FUNCTION tole.delete_log() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM tole.batches WHERE session = OLD.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER delete_log AFTER DELETE ON tole.sessions FOR EACH ROW EXECUTE FUNCTION tole.delete_log();
 
 CREATE SEQUENCE tole.tokens;
 
@@ -56,8 +64,8 @@ CREATE TABLE tole.links (
 CREATE FUNCTION tole.from_now(seconds float8) RETURNS timestamptz LANGUAGE sql STABLE
 AS $$ SELECT now() + make_interval(secs => seconds) $$;
 
--- `tole.live` swings between empty and huge, and a plan that was cached while it was empty would scan
--- it. So the functions below turn scans off for themselves.
+-- A table can go from empty to huge in seconds, and a plan that was cached while it was empty would
+-- scan it. So the functions below turn scans off for themselves.
 
 -- Gives no token if the session is missing or has a writer.
 CREATE FUNCTION tole.open(wanted text, may_create boolean, lease float8, OUT found_it boolean, OUT fence bigint)
@@ -74,6 +82,14 @@ BEGIN
         WHERE l.lease_until IS NULL OR l.lease_until <= now()
         RETURNING l.token INTO fence;
     END IF;
+END $$;
+
+-- A log's batches in order: one NULL for an empty log, and no row for a missing session.
+CREATE FUNCTION tole.read(wanted text) RETURNS SETOF bytea
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY SELECT b.lines FROM tole.sessions s LEFT JOIN tole.batches b ON b.session = s.id
+    WHERE s.id = wanted ORDER BY b.sequence;
 END $$;
 
 -- Returns whether the log now holds these lines at this place, under this writer.

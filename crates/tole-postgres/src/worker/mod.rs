@@ -133,11 +133,11 @@ impl Worker {
         while !options.is_stopping() {
             while missions.try_join_next().is_some() {}
             let nap = match self.fill_up(options, missions).await {
-                Ok(None) => break,
-                Ok(Some(nap)) => {
+                Ok(nap) => {
                     if std::mem::take(&mut failures) > 0 {
                         self.report(WorkerEvent::DatabaseBack);
                     }
+                    let Some(nap) = nap else { break };
                     nap
                 }
                 Err(error) if error.is_transient() => {

@@ -1,0 +1,12 @@
+//! The store and the worker against a real PostgreSQL, which each test starts for itself.
+
+#![cfg(unix)]
+
+mod cluster;
+mod connecting;
+mod faults;
+mod queue;
+mod stopping;
+mod store;
+mod support;
+mod tls;

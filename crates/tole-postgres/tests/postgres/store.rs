@@ -1,0 +1,109 @@
+//! The store's contracts, and its schema.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tole_core::failover::{HealthStore, Outage, check_health_store};
+use tole_core::provider::Origin;
+use tole_core::{FailureKind, SessionStore, check_session_store};
+use tole_postgres::{PostgresError, PostgresOptions, PostgresStore};
+
+use crate::cluster::{Cluster, PASSWORD};
+use crate::support::*;
+
+const LEFT_AN_HOUR_AGO: Outage = Outage {
+    left_for: Some(Duration::from_secs(3600)),
+    retry_after: Some(Duration::MAX),
+    kind: FailureKind::DroppedStream,
+    status: 0,
+};
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn passes_both_contracts() {
+    let cluster = Cluster::start();
+    let (one, other) = (connect(&cluster, LONG_LEASE).await, connect(&cluster, LONG_LEASE).await);
+    check_session_store(&one, &other).await.unwrap();
+    check_health_store(&one, &other).await;
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn stores_that_start_at_once_migrate_once() {
+    let cluster = Cluster::start();
+    for _ in 0..5 {
+        let stores = join_all((0..12).map(|_| connect(&cluster, LONG_LEASE))).await;
+        assert_eq!(cluster.sql("SELECT version FROM tole.migrations"), "1");
+        submit(&stores[0], "a").await;
+        assert_eq!(stores[11].list(usize::MAX).await.unwrap(), [id("a")]);
+        cluster.sql("DROP SCHEMA tole CASCADE");
+    }
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn refuses_a_later_schema() {
+    let cluster = Cluster::start();
+    connect(&cluster, LONG_LEASE).await;
+    cluster.sql("INSERT INTO tole.migrations (version) VALUES (99)");
+    let refused = PostgresStore::connect(&cluster.url(), PostgresOptions::default()).await;
+    assert!(matches!(refused, Err(PostgresError::NewerSchema { found: 99, .. })), "{refused:?}");
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn a_role_needs_only_a_schema_of_its_own() {
+    let cluster = Cluster::start();
+    cluster.sql(&format!("CREATE ROLE scram LOGIN PASSWORD '{PASSWORD}'"));
+    let url = cluster.url_of("scram", "postgres");
+    let refused = PostgresStore::connect(&url, PostgresOptions::default()).await.unwrap_err();
+    assert!(refused.to_string().contains("permission denied"), "{refused}");
+
+    cluster.sql("CREATE SCHEMA tole AUTHORIZATION scram");
+    let store = PostgresStore::connect(&url, PostgresOptions::default()).await.unwrap();
+    submit(&store, "a").await;
+    assert_eq!(work_off(&store).await, ["a: started", "a: done"]);
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn one_of_a_crowd_wins_the_probe() {
+    let cluster = Cluster::start();
+    let stores = join_all((0..8).map(|_| connect(&cluster, LONG_LEASE))).await;
+    let link = Origin::new("primary");
+    for _ in 0..20 {
+        stores[0].save(&link, None);
+        stores[0].save(&link, Some(LEFT_AN_HOUR_AGO));
+        stores[0].flush().await;
+        let claims = stores.iter().map(|store| store.claim_probe(&link, Duration::from_secs(60)));
+        assert_eq!(join_all(claims).await.into_iter().filter(|won| *won).count(), 1);
+    }
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn health_acts_as_empty_while_the_database_is_down() {
+    let cluster = Cluster::start();
+    let (store, link) = (connect(&cluster, LONG_LEASE).await, Origin::new("primary"));
+    store.save(&link, Some(LEFT_AN_HOUR_AGO));
+    store.flush().await;
+    assert!(!store.claim_probe(&link, Duration::MAX).await);
+    cluster.crash();
+    assert_eq!(store.load(&link).await, None);
+    assert!(store.claim_probe(&link, Duration::MAX).await);
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn deleting_a_session_deletes_all_of_it() {
+    let cluster = Cluster::start();
+    let store = connect(&cluster, LONG_LEASE).await;
+    submit(&store, "finished").await;
+    work_off(&store).await;
+    submit(&store, "queued").await;
+    cluster.sql(
+        "DELETE FROM tole.sessions WHERE status = 'done' AND id NOT IN (SELECT id FROM tole.live)",
+    );
+    assert_eq!(store.list(10).await.unwrap(), [id("queued")]);
+    assert_eq!(cluster.sql("SELECT DISTINCT session FROM tole.batches"), "queued");
+}
