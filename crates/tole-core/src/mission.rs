@@ -2,10 +2,8 @@
 //!
 //! A live run feeds it the entries that it writes, and a resume the ones that it reads.
 
-use std::sync::Arc;
-
 use tole_provider::{
-    AssistantMessage, Message, Part, Settings, Settled, Stop, ToolCall, ToolResult, Transcript,
+    AssistantMessage, Message, Part, Settings, Stop, ToolCall, ToolResult, Transcript,
 };
 
 use crate::limits::Spent;
@@ -15,7 +13,7 @@ use crate::{Incomplete, Limits, PendingCall, RunResult, Status, UsageReport, Usa
 #[derive(Debug, Default)]
 pub(crate) struct Mission {
     pub transcript: Transcript,
-    pub system: Option<Arc<Settled<String>>>,
+    pub system: Option<String>,
     pub settings: Settings,
     pub limits: Limits,
     pub spent: Spent,
@@ -126,9 +124,7 @@ impl Mission {
             Entry::Session(_) | Entry::Wait(_) => {}
             Entry::Turn(turn) => {
                 require(self.takes_a_prompt(), "a prompt before the last one was answered")?;
-                if let Some(system) = turn.system {
-                    self.system = Some(Arc::new(Settled::new(system)));
-                }
+                self.system = turn.system.or(self.system.take());
                 (self.settings, self.limits, self.spent) =
                     (turn.settings, turn.limits, Spent::default());
                 (self.phase, self.status, self.parks) = (Phase::Asking, None, 0);

@@ -36,6 +36,8 @@ impl Driver {
         options.check(prompt.as_deref())?;
         let provider = self.setup.provider.clone()?;
 
+        self.system = self.system_prompt(options.system.as_ref().filter(|_| prompt.is_some()));
+
         match (prompt, id) {
             (Some(_), Some(id)) if !self.journal.mission.takes_a_prompt() => {
                 Err(SetupError::Unfinished(id))?
@@ -51,15 +53,21 @@ impl Driver {
             (None, id) => Box::pin(self.reopen(&*provider, id, options.limits, decisions)).await?,
         }
 
-        let own = self.journal.mission.system.as_ref().or(self.setup.system.as_ref());
-        self.system = match (own, &self.kit.instructions) {
-            (own, None) => own.cloned(),
-            (None, Some(more)) => Some(Arc::new(Settled::new(more.clone()))),
-            (Some(own), Some(more)) => {
-                Some(Arc::new(Settled::new(format!("{}\n\n{more}", own.as_str()))))
-            }
-        };
         Ok(provider)
+    }
+
+    /// The prompt's own, else the session's, else the client's; then what the toolkit adds.
+    fn system_prompt(&self, given: Option<&String>) -> Option<Arc<Settled<String>>> {
+        let settle = |text: String| Arc::new(Settled::new(text));
+        let stored = given.or(self.journal.mission.system.as_ref());
+        match (
+            stored.cloned().map(settle).or_else(|| self.setup.system.clone()),
+            &self.kit.instructions,
+        ) {
+            (own, None) => own,
+            (None, Some(more)) => Some(settle(more.clone())),
+            (Some(own), Some(more)) => Some(settle(format!("{}\n\n{more}", own.as_str()))),
+        }
     }
 
     async fn reopen(
