@@ -136,10 +136,8 @@ impl Bench {
     }
 
     pub fn program(&mut self, client: Client) -> anyhow::Result<PathBuf> {
-        if !self.programs.contains_key(&client) {
-            self.programs.insert(client, client.build()?);
-        }
-        Ok(self.programs[&client].clone())
+        let path = self.programs.remove(&client).map_or_else(|| client.build(), Ok)?;
+        Ok(self.programs.entry(client).or_insert(path).clone())
     }
 
     pub fn tole_command(&mut self) -> anyhow::Result<PathBuf> {

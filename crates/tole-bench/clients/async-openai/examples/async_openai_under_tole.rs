@@ -9,7 +9,7 @@ use anyhow::ensure;
 use async_openai::Client;
 use async_openai::config::OpenAIConfig;
 use async_openai::error::OpenAIError;
-use async_openai::middleware::ReqwestService;
+use async_openai::middleware::{HttpRequestFactory, ReqwestService};
 use async_openai::types::chat::{ChatCompletionRequestUserMessage, CreateChatCompletionRequest};
 use tole_failover::{Chain, ChainOptions};
 use tole_provider::{FailureKind, ProviderError};
@@ -19,14 +19,19 @@ use tower::ServiceExt;
 
 /// A client without async-openai's own retry layer, whose attempts would multiply tole's.
 fn client(base_url: String) -> Client<OpenAIConfig> {
-    // async-openai's errors drop the headers, and with them the retry hint, so classify here.
-    let service = ReqwestService::default().and_then(|response| async {
-        if response.status().is_success() {
-            return Ok(response);
+    let http = ReqwestService::default();
+    let service = tower::service_fn(move |request: HttpRequestFactory| {
+        let sent = http.clone().oneshot(request);
+        async move {
+            let response = sent.await?;
+            if response.status().is_success() {
+                return Ok(response);
+            }
+            // async-openai's errors drop the headers, and with them the retry hint, so classify here.
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let failure = tole_vendors::classify(status, &headers, &response.bytes().await?);
+            Err(OpenAIError::Boxed(Box::new(failure)))
         }
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let failure = tole_vendors::classify(status, &headers, &response.bytes().await?);
-        Err(OpenAIError::Boxed(Box::new(failure)))
     });
     let config = OpenAIConfig::new().with_api_base(base_url).with_api_key("example");
     Client::with_config(config).with_http_service(service)
