@@ -3,8 +3,13 @@
 mod ci;
 mod layers;
 mod shell;
+mod suites;
 
-use clap::Parser;
+use std::path::PathBuf;
+
+use clap::{Args, Parser};
+
+use crate::shell::{cargo, run};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about)]
@@ -13,11 +18,73 @@ enum Task {
     Ci,
     /// Check that each crate depends only on the layers below it
     Layers,
+    /// Decode the recorded exchanges in a folder, whole and in random pieces
+    Replay { folder: PathBuf },
+    /// Run tool turns, hand-overs and a `kill -9` against an inference server such as llama.cpp
+    RealServer {
+        /// The model to ask for
+        #[arg(long, default_value = "smol")]
+        model: String,
+        /// The key that the server wants
+        #[arg(long, default_value = "test-key")]
+        key: String,
+        /// Starts the server in the foreground on 127.0.0.1; the port is added as its last argument
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Run a mission on @modelcontextprotocol/server-filesystem
+    Mcp {
+        /// Starts the server; a folder is added as its last argument
+        #[arg(required = true, trailing_var_arg = true)]
+        command: Vec<String>,
+    },
+    /// Test TLS, HTTP/2 and proxies against nginx and tinyproxy, which must be installed
+    Network,
+    /// Test the store and a fleet of workers against PostgreSQL, which must be installed
+    Postgres,
+    /// Install the committed state from git and from packages, and build new projects on it
+    Install,
+    /// Keep 1,000 runs going under random faults and look for leaks (Linux)
+    Soak {
+        #[arg(long, default_value_t = 600)]
+        seconds: u64,
+    },
+    /// Measure CPU time and memory beside other Rust clients
+    Bench(Forwarded),
+    /// Measure what an outage costs, beside LiteLLM and pydantic-ai
+    Outage(Forwarded),
+    /// Measure the PostgreSQL store beside pgbench
+    FleetBench(Forwarded),
+}
+
+#[derive(Args)]
+#[command(disable_help_flag = true)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
+}
+
+impl Forwarded {
+    fn run(&self, selection: &str) -> anyhow::Result<()> {
+        run(cargo(&format!("run --release {selection} --")).args(&self.arguments))
+    }
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Ci => ci::run_all(),
         Task::Layers => layers::check(),
+        Task::Replay { folder } => suites::replay(&folder),
+        Task::RealServer { model, key, command } => suites::real_server(&command, &model, &key),
+        Task::Mcp { command } => suites::mcp(&command),
+        Task::Network => suites::network(),
+        Task::Postgres => suites::postgres(),
+        Task::Install => suites::install(),
+        Task::Soak { seconds } => suites::soak(seconds),
+        Task::Bench(bench) => {
+            bench.run("--manifest-path crates/tole-bench/Cargo.toml --package tole-bench")
+        }
+        Task::Outage(bench) => bench.run("--manifest-path crates/tole-bench/outage/Cargo.toml"),
+        Task::FleetBench(bench) => bench.run("--package tole-postgres --example bench"),
     }
 }

@@ -1,0 +1,26 @@
+//! Compiles the code blocks of the README and the manual, as documentation tests.
+
+macro_rules! pages {
+    ($($name:ident)*) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!("../../docs/", stringify!($name), ".md"))]
+            mod $name {}
+        )*
+
+        #[test]
+        fn every_page_is_listed() {
+            let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+            for name in files.map(|file| file.unwrap().file_name().into_string().unwrap()) {
+                let is_listed = |page| [$(stringify!($name)),*].contains(&page);
+                assert!(name.strip_suffix(".md").is_none_or(is_listed), "add {name} to {}", file!());
+            }
+        }
+    };
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+pages!(architecture cli failover fleet limits outages performance providers retries sessions testing tools);
