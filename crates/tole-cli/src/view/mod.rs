@@ -1,4 +1,4 @@
-//! All that is printed. Text from outside passes through [`plain`] or [`line`] first.
+//! All that is printed. Text from outside passes through [`plain`] or [`line()`] first.
 
 mod approval;
 pub(crate) mod figures;
