@@ -64,7 +64,12 @@ impl Llama {
                 });
                 let mut chunk = [0; 4096];
                 while let Ok(length @ 1..) = server.read(&mut chunk) {
-                    client.write_all(&chunk[..length]).unwrap();
+                    // llama.cpp closes after a stream without saying so, and a reuse would race with that.
+                    let head = b"HTTP/1.1 200 OK\r\n";
+                    let marked = chunk[..length]
+                        .strip_prefix(head)
+                        .map(|rest| [head, &b"Connection: close\r\n"[..], rest].concat());
+                    client.write_all(marked.as_deref().unwrap_or(&chunk[..length])).unwrap();
                     seen += &String::from_utf8_lossy(&chunk[..length]);
                     let reply = seen.split("HTTP/1.1 200").nth(doomed).unwrap_or_default();
                     if reply.matches("data:").count() >= 3 {

@@ -8,7 +8,8 @@ use tole_failover::{FailoverProvider, LinkHealth};
 use tole_provider::{Content, Message, Provider, Settled};
 use tole_retry::Classifier;
 
-use crate::{ClientError, Hooks, Run, RunResult, Session, SetupError, Toolkit};
+use crate::pricing::check_prices;
+use crate::{ClientError, Hooks, Limits, Run, RunResult, Session, SetupError, Toolkit};
 
 /// Runs conversations against one stack of providers. Clones are cheap and share the links' health.
 ///
@@ -68,6 +69,15 @@ impl Client {
     /// The first mistake, such as a URL that cannot be parsed.
     pub fn check(&self) -> Result<(), SetupError> {
         self.0.provider.as_ref().map(drop).map_err(Clone::clone)
+    }
+
+    /// Finds out now whether a run would be refused for its `limits`.
+    ///
+    /// # Errors
+    /// Those of [`check`](Self::check), and a cost limit that is negative or that a link has no price for.
+    pub fn check_limits(&self, limits: Limits) -> Result<(), SetupError> {
+        limits.check()?;
+        check_prices(&**self.0.provider.as_ref().map_err(Clone::clone)?, limits)
     }
 
     /// Each link's health, in chain order. Empty for a client from [`with_provider`](Self::with_provider).

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Incomplete;
 use crate::pricing::Charge;
+use crate::{Incomplete, SetupError};
 
 const DEFAULT_MAX_STEPS: u32 = 100;
 
@@ -41,6 +41,13 @@ impl Spent {
 }
 
 impl Limits {
+    pub(crate) fn check(&self) -> Result<(), SetupError> {
+        match self.max_cost {
+            Some(cost) if !cost.is_finite() || cost < 0.0 => Err(SetupError::BadCostLimit),
+            _ => Ok(()),
+        }
+    }
+
     /// These limits, with `older` ones wherever none is set.
     pub(crate) fn or(self, older: Self) -> Self {
         Self {

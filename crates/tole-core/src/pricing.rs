@@ -1,7 +1,9 @@
 //! What an attempt cost.
 
 use serde::{Deserialize, Serialize};
-use tole_provider::{ProviderInfo, Usage};
+use tole_provider::{Provider, ProviderInfo, Usage};
+
+use crate::{Limits, SetupError};
 
 /// What an attempt counts for beyond the tokens that its provider reported.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -32,8 +34,15 @@ impl Charge {
     }
 }
 
-pub(crate) fn has_price(link: &ProviderInfo) -> bool {
-    cost(link, &Usage::new(1, 1)).is_some()
+/// A cost limit means nothing unless every link's price is known.
+pub(crate) fn check_prices(provider: &dyn Provider, limits: Limits) -> Result<(), SetupError> {
+    let is_unpriced = |link: &&ProviderInfo| cost(link, &Usage::new(1, 1)).is_none();
+    match limits.max_cost.and_then(|_| provider.info().leaves().iter().find(is_unpriced)) {
+        Some(link) => {
+            Err(SetupError::UnknownPrice { label: link.label.clone(), model: link.model.clone() })
+        }
+        None => Ok(()),
+    }
 }
 
 fn cost(link: &ProviderInfo, usage: &Usage) -> Option<f64> {

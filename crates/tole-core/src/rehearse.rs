@@ -6,12 +6,14 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, timeout};
 use tole_failover::Link;
 use tole_provider::{
-    IgnoreEvents, Message, ProviderError, Reply, Request, Settled, Stop, ToolResult, ToolSpec,
-    Transcript, Usage,
+    Delivery, IgnoreEvents, Message, ProviderError, Reply, Request, Settled, Stop, ToolResult,
+    ToolSpec, Transcript, Usage,
 };
 
 const QUESTION: &str = "What is the weather in Paris?";
 const WEATHER: &str = "Sunny, 21 C";
+/// Each such failure uses up one idle connection, and a rehearsal leaves only a few.
+const MOST_STALE: u32 = 8;
 
 /// One short exchange: a tool call from one link, and the answer to its result from the same or another.
 #[derive(Debug, Clone)]
@@ -53,7 +55,8 @@ pub enum RehearsalError {
 }
 
 /// Runs a short tool-calling exchange on each link, and hands each link's over to the next, the last
-/// one's to the first. Nothing is retried, and each request may take up to `patience`.
+/// one's to the first. Each request may take up to `patience`, and is repeated only if it met
+/// an idle connection that the server had just closed.
 ///
 /// It spends a few tokens: up to three small requests for each link.
 ///
@@ -152,10 +155,25 @@ impl Stage {
         let mut request = Request::new(transcript);
         request.tools = &self.tools;
         let began = Instant::now();
-        let answer = timeout(self.patience, link.provider.call(request, &IgnoreEvents)).await;
+        let answer = timeout(self.patience, call_on_a_live_connection(link, request)).await;
         row.elapsed += began.elapsed();
         let reply = answer.map_err(|_| RehearsalError::Timeout(self.patience))??;
         row.usage += reply.usage;
         if reply.stop == Stop::Refusal { Err(RehearsalError::Unfinished) } else { Ok(reply) }
+    }
+}
+
+async fn call_on_a_live_connection(
+    link: &Link,
+    request: Request<'_>,
+) -> Result<Reply, ProviderError> {
+    let mut stale = 0;
+    loop {
+        match link.provider.call(request, &IgnoreEvents).await {
+            Err(error) if error.delivery == Delivery::StaleConnection && stale < MOST_STALE => {
+                stale += 1
+            }
+            result => return result,
+        }
     }
 }

@@ -3,10 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use tole_core::{
-    CancellationToken, Client, Halt, Limits, Run, Session, SessionError, SessionId, SetupError,
-    Status, Toolkit, TurnOptions,
-};
+use tole_core::{Limits, Run, Session, SessionError, SessionId, SetupError, Status, TurnOptions};
 
 use super::attend::{Ending, attend};
 use super::resume_line::resume_line;
@@ -153,21 +150,7 @@ impl Job<'_> {
 
     async fn prepare(&self, folder: Option<&Path>) -> Result<Agent, Failure> {
         let plan = Plan::check(Config::load(self.sources)?, Some(self.state.health())).await?;
-        check_limits(&plan.agent.client, self.limits).await?;
+        plan.agent.client.check_limits(self.limits).map_err(Failure::invalid)?;
         plan.start(folder).await
-    }
-}
-
-/// A run that is cancelled from the start makes its checks and no request.
-async fn check_limits(client: &Client, limits: Limits) -> Result<(), Failure> {
-    if limits.max_cost.is_none() {
-        return Ok(());
-    }
-    let cancelled = CancellationToken::new();
-    cancelled.cancel();
-    let trial = client.start("trial", &Toolkit::default()).limits(limits).cancel(cancelled);
-    match trial.outcome().await.halt {
-        Some(Halt::Setup(error)) => Err(Failure::invalid(error)),
-        _ => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use tole_provider::{Content, Message, Provider, Settled};
 
 use super::driver::{Driver, Exit};
 use crate::mission::Mission;
-use crate::pricing::has_price;
+use crate::pricing::check_prices;
 use crate::session::{Entry, Resume, now};
 use crate::{Decision, Limits, SessionId, SetupError, Status, TurnOptions};
 
@@ -120,12 +120,4 @@ impl Driver {
         }
         Ok(())
     }
-}
-
-fn check_prices(provider: &dyn Provider, limits: Limits) -> Result<(), SetupError> {
-    let unpriced =
-        limits.max_cost.and_then(|_| provider.info().leaves().iter().find(|link| !has_price(link)));
-    unpriced.map_or(Ok(()), |link| {
-        Err(SetupError::UnknownPrice { label: link.label.clone(), model: link.model.clone() })
-    })
 }

@@ -24,10 +24,7 @@ impl TurnOptions {
         if prompt.is_some_and(|prompt| prompt.iter().all(is_blank)) {
             return Err(SetupError::EmptyPrompt);
         }
-        match self.limits.max_cost {
-            Some(cost) if !cost.is_finite() || cost < 0.0 => Err(SetupError::BadCostLimit),
-            _ => Ok(()),
-        }
+        self.limits.check()
     }
 
     pub(crate) fn into_entry(self, prompt: Vec<Content>) -> Entry {

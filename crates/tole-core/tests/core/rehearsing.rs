@@ -1,6 +1,7 @@
 //! Rehearsing a chain.
 
 use tole_core::failover::Link;
+use tole_core::provider::{Delivery, FailureKind, ProviderError};
 use tole_core::rehearse;
 use tole_testkit::{Call, Scripted, Step};
 
@@ -52,4 +53,14 @@ async fn each_link_and_each_hand_over_gets_a_verdict() {
         verdicts(vec![Scripted::new(Step::text("Sunny."))]).await[0]
             .contains("without calling the tool")
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_connection_that_closed_fails_no_link() {
+    let closed = ProviderError::new(FailureKind::Connection, "closed");
+    let stale = Step::error(closed.clone().with_delivery(Delivery::StaleConnection));
+    let after =
+        |fault| Scripted::new([Step::call("get_weather", "{}"), fault, Step::text("Sunny.")]);
+    assert_eq!(verdicts(vec![after(stale)]).await, ["aa ok"]);
+    assert_eq!(verdicts(vec![after(Step::error(closed))]).await, ["aa closed"]);
 }

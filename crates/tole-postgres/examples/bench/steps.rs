@@ -53,7 +53,6 @@ pub(crate) async fn measure(cluster: &Cluster) -> bool {
     let stored = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE schemaname = 'tole'";
     let each = |sql| number(cluster, sql) / (ROUNDS * MISSIONS);
     println!("a mission's log of {} bytes takes {} on disk\n", each(LOG_BYTES), each(stored));
-    eprintln!("{}", cluster.sql("SELECT relname, pg_relation_size(relid), pg_indexes_size(relid), pg_total_relation_size(relid), n_tup_upd, n_tup_hot_upd, seq_scan FROM pg_stat_user_tables")); // TEMP
     ratio <= 2.0
 }
 
