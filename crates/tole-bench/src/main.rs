@@ -18,7 +18,7 @@ use anyhow::ensure;
 use clap::Parser;
 
 use crate::clients::Client;
-use crate::measure::Bench;
+use crate::measure::{Bench, Manner};
 use crate::results::Results;
 
 #[derive(Debug, Parser)]
@@ -39,9 +39,8 @@ struct Options {
     /// Runs of each client, of which the median counts [default: 5, or 1 with --quick]
     #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
     runs: Option<u16>,
-    /// Give the server a core of its own, so that the client also pays for waking that core
-    #[arg(long)]
-    apart: bool,
+    #[command(flatten)]
+    manner: Manner,
     /// End with one line of JSON
     #[arg(long)]
     json: bool,
@@ -49,7 +48,7 @@ struct Options {
     #[arg(long, conflicts_with_all = ["clients", "runs", "perf"])]
     saved: bool,
     /// Write the table, and its chart, into docs/performance.md
-    #[arg(long, conflicts_with_all = ["quick", "apart", "only", "perf"])]
+    #[arg(long, conflicts_with_all = ["quick", "apart", "plain", "only", "perf"])]
     docs: bool,
     /// Run one client on one workload under `perf record` and print its busiest functions
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = concat!(env!("CARGO_MANIFEST_DIR"), "/target/perf.data"), requires = "only")]
@@ -92,8 +91,8 @@ fn main() -> anyhow::Result<()> {
     }
     bench_job::allow_many_files()?;
     let runs = options.runs.unwrap_or(if options.quick { 1 } else { 5 });
-    let mut bench = Bench::new(runs.into(), options.apart, options.perf.clone());
-    let mut results = Results::load(options.quick, options.apart)?;
+    let mut bench = Bench::new(runs.into(), options.manner, options.perf.clone());
+    let mut results = Results::load(options.quick, options.manner)?;
     if options.wide {
         go_wide(&options, &mut bench, &mut results)
     } else {

@@ -55,9 +55,20 @@ impl Metric {
     }
 }
 
+/// The ways of measuring that make figures incomparable with those taken otherwise.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Manner {
+    /// Give the server a core of its own, so that the client also pays for waking that core
+    #[arg(long)]
+    pub apart: bool,
+    /// Have tole ask for plain JSON wherever the others do, and not for its default, a stream
+    #[arg(long)]
+    pub plain: bool,
+}
+
 pub struct Bench {
     pub runs: usize,
-    apart: bool,
+    manner: Manner,
     profile: Option<PathBuf>,
     programs: BTreeMap<Client, PathBuf>,
     tole_command: Option<PathBuf>,
@@ -66,10 +77,10 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn new(runs: usize, apart: bool, profile: Option<PathBuf>) -> Self {
+    pub fn new(runs: usize, manner: Manner, profile: Option<PathBuf>) -> Self {
         Self {
             runs,
-            apart,
+            manner,
             profile,
             programs: BTreeMap::new(),
             tole_command: None,
@@ -81,7 +92,7 @@ impl Bench {
         let of_tole = |figures| Figures::from([(Client::Tole, figures)]);
         match source {
             Source::Job(job, metric) => {
-                let job = Job { apart: self.apart, ..job };
+                let job = Job { apart: self.manner.apart, plain: self.manner.plain, ..job };
                 let figures =
                     |runs: Vec<Sample>| runs.iter().map(|sample| metric.of(sample, &job)).collect();
                 Ok(self

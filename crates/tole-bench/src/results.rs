@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 
 use crate::clients::{Client, bench_folder};
-use crate::measure::Figures;
+use crate::measure::{Figures, Manner};
 use crate::workloads::{Goal, Workload};
 
 pub struct Results {
@@ -32,12 +32,13 @@ pub struct Cell {
 }
 
 impl Results {
-    pub fn load(quick: bool, apart: bool) -> anyhow::Result<Self> {
+    pub fn load(quick: bool, manner: Manner) -> anyhow::Result<Self> {
         let folder = bench_folder().join("target");
         std::fs::create_dir_all(&folder)?;
         // Figures taken in different ways are never compared.
-        let (quick, apart) = (if quick { "-quick" } else { "" }, if apart { "-apart" } else { "" });
-        let file = folder.join(format!("results{quick}{apart}.json"));
+        let ways = [(quick, "-quick"), (manner.apart, "-apart"), (manner.plain, "-plain")];
+        let ways: String = ways.iter().filter(|(is_on, _)| *is_on).map(|(_, way)| *way).collect();
+        let file = folder.join(format!("results{ways}.json"));
         let figures = match std::fs::read(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => BTreeMap::new(),
             saved => serde_json::from_slice(&saved?)

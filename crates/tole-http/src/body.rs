@@ -1,24 +1,26 @@
 //! A request body made of shared pieces.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
+use std::io::IoSlice;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use hyper::body::{Frame, SizeHint};
 
 /// A request body. Its pieces are sent in order, without a copy, under an exact `Content-Length`.
 #[derive(Default)]
 pub struct Body {
-    pieces: std::vec::IntoIter<Bytes>,
-    remaining: u64,
+    pieces: VecDeque<Bytes>,
+    remaining: usize,
 }
 
 impl From<Vec<Bytes>> for Body {
     fn from(mut pieces: Vec<Bytes>) -> Self {
         pieces.retain(|piece| !piece.is_empty());
-        let remaining = pieces.iter().map(|piece| piece.len() as u64).sum();
-        Self { pieces: pieces.into_iter(), remaining }
+        let remaining = pieces.iter().map(Bytes::len).sum();
+        Self { pieces: pieces.into(), remaining }
     }
 }
 
@@ -34,16 +36,43 @@ impl From<String> for Body {
     }
 }
 
+impl Buf for Body {
+    fn remaining(&self) -> usize {
+        self.remaining
+    }
+
+    fn chunk(&self) -> &[u8] {
+        self.pieces.front().map_or(&[], |piece| piece)
+    }
+
+    fn chunks_vectored<'a>(&'a self, slices: &mut [IoSlice<'a>]) -> usize {
+        for (slice, piece) in slices.iter_mut().zip(&self.pieces) {
+            *slice = IoSlice::new(piece);
+        }
+        slices.len().min(self.pieces.len())
+    }
+
+    fn advance(&mut self, mut count: usize) {
+        self.remaining -= count;
+        while let Some(piece) = self.pieces.pop_front_if(|piece| piece.len() <= count) {
+            count -= piece.len();
+        }
+        if let Some(piece) = self.pieces.front_mut() {
+            piece.advance(count);
+        }
+    }
+}
+
+/// All of it is one frame, since hyper gathers only a few frames for each system call.
 impl hyper::body::Body for Body {
-    type Data = Bytes;
+    type Data = Self;
     type Error = Infallible;
 
     fn poll_frame(
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        let piece = self.pieces.next().inspect(|piece| self.remaining -= piece.len() as u64);
-        Poll::Ready(piece.map(|piece| Ok(Frame::data(piece))))
+    ) -> Poll<Option<Result<Frame<Self>, Infallible>>> {
+        Poll::Ready(self.has_remaining().then(|| Ok(Frame::data(std::mem::take(&mut *self)))))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -51,7 +80,7 @@ impl hyper::body::Body for Body {
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.remaining)
+        SizeHint::with_exact(self.remaining as u64)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Small tools for reading JSON without copies and writing it without a tree.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::ops::Deref;
 
 use serde::de::IgnoredAny;
@@ -21,8 +21,8 @@ impl Deref for Str<'_> {
 }
 
 /// The text of a field that may be absent or null.
-pub(crate) fn or_empty<'a>(text: &'a Option<Str<'_>>) -> &'a str {
-    text.as_deref().unwrap_or_default()
+pub(crate) fn or_empty<'a, 'json: 'a>(text: &'a Option<impl Borrow<Str<'json>>>) -> &'a str {
+    text.as_ref().map_or("", |text| text.borrow())
 }
 
 /// A call's arguments, which servers send as a string of JSON or as the JSON itself.

@@ -23,6 +23,18 @@ async fn pieces_go_out_as_one_body_of_exact_length() {
 }
 
 #[tokio::test]
+async fn more_pieces_than_one_write_takes_arrive_in_order() {
+    let pieces = Vec::from_iter((0..300).map(|index| format!("{index},").repeat(index * 50)));
+    let body = Body::from(Vec::from_iter(pieces.iter().cloned().map(tole_http::Bytes::from)));
+    let server = async |mut peer: Peer| assert!(peer.answer(OK).await.ends_with(&pieces.concat()));
+    let client = async |address| {
+        let request = Request::post(format!("http://{address}/")).body(body).unwrap();
+        HttpClient::default().send(request, Timeouts::default()).await.unwrap()
+    };
+    exchange(server, client).await;
+}
+
+#[tokio::test]
 async fn a_refused_connection_was_never_sent_and_names_only_the_host() {
     // Bound but not listening, so that nothing else can take the port.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();

@@ -7,7 +7,7 @@ use super::ids::Ids;
 use super::{Encoder, Step, Turns, Writer};
 use crate::json::Json;
 
-/// hyper writes only a few buffers per system call, so many small ones are slow; and a larger tail
+/// hyper writes at most 64 buffers per system call, so many small ones are slow; and a larger tail
 /// costs more to copy while a request still holds it.
 const BLOCK: usize = 128 << 10;
 /// Room for the syntax around a message.

@@ -19,6 +19,8 @@ pub struct Job {
     pub tls: bool,
     /// The server has a core of its own.
     pub apart: bool,
+    /// tole asks for plain JSON outside the stream workloads, as the others always do.
+    pub plain: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +84,7 @@ impl Job {
             style: Style::OpenAi,
             tls: false,
             apart: false,
+            plain: false,
         }
     }
 

@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::ensure;
-use bench_job::{Agent, Client, Job, Listener, Target, texts};
+use bench_job::{Agent, Client, Job, Listener, Target, Task, texts};
 use tole_core::http::{HttpClient, HttpOptions};
 use tole_core::{
     ClientOptions, Content, Endpoint, FileStore, Media, Run, RunEvent, Session, Status, Style,
-    Toolkit, create_client,
+    Toolkit, WireOptions, create_client,
 };
 
 struct Tole {
@@ -27,11 +27,13 @@ async fn answer(run: Run) -> anyhow::Result<String> {
 
 impl Client for Tole {
     async fn new(job: &Job, target: &Target) -> anyhow::Result<Self> {
+        let stream = !job.plain || matches!(job.task, Task::Stream { .. } | Task::Hold);
         let endpoint = |base_url: &str, style| Endpoint {
             base_url: base_url.into(),
             model: texts::MODEL.into(),
             api_key: texts::KEY.into(),
             style,
+            wire: WireOptions { stream, ..Default::default() },
             ..Default::default()
         };
         let style = match job.style {

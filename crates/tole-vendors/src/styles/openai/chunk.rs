@@ -1,4 +1,6 @@
 //! The JSON of a Chat Completions reply, which has one shape whether whole or in chunks.
+//!
+//! serde moves a value several times at each level, so all that a chunk of text lacks is boxed.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,7 +17,7 @@ pub(super) struct Chunk<'a> {
     #[serde(borrow)]
     pub(super) choices: Option<FirstChoice<'a>>,
     pub(super) usage: Option<Box<Counts>>,
-    pub(super) x_groq: Option<Groq>,
+    pub(super) x_groq: Option<Box<Groq>>,
     pub(super) error: Option<IgnoredAny>,
 }
 
@@ -27,13 +29,13 @@ pub(super) struct Groq {
 
 #[derive(Deserialize)]
 pub(super) struct Choice<'a> {
-    index: Option<u64>,
+    index: Option<u16>,
     #[serde(borrow)]
     pub(super) delta: Option<Delta<'a>>,
     #[serde(borrow)]
     pub(super) message: Option<Box<Delta<'a>>>,
     #[serde(borrow)]
-    pub(super) finish_reason: Option<Str<'a>>,
+    pub(super) finish_reason: Option<Box<Str<'a>>>,
     pub(super) error: Option<IgnoredAny>,
 }
 
@@ -42,14 +44,14 @@ pub(super) struct Delta<'a> {
     #[serde(borrow)]
     pub(super) content: Option<Contents<'a>>,
     #[serde(borrow)]
-    pub(super) reasoning_content: Option<Str<'a>>,
+    pub(super) reasoning_content: Option<Box<Str<'a>>>,
     #[serde(borrow)]
-    pub(super) reasoning: Option<Str<'a>>,
+    pub(super) reasoning: Option<Box<Str<'a>>>,
     #[serde(borrow)]
-    pub(super) refusal: Option<Str<'a>>,
+    pub(super) refusal: Option<Box<Str<'a>>>,
     #[serde(borrow)]
-    pub(super) tool_calls: Option<Vec<CallDelta<'a>>>,
-    pub(super) reasoning_details: Option<Vec<Detail>>,
+    pub(super) tool_calls: Option<Box<[CallDelta<'a>]>>,
+    pub(super) reasoning_details: Option<Box<[Detail]>>,
 }
 
 #[derive(Deserialize)]
@@ -131,7 +133,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for FirstChoice<'a> {
 /// A string, or Mistral's list of text and thinking parts.
 pub(super) enum Contents<'a> {
     Text(Cow<'a, str>),
-    Parts(Vec<ContentPart<'a>>),
+    Parts(Box<[ContentPart<'a>]>),
 }
 
 #[derive(Deserialize)]
@@ -162,7 +164,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Contents<'a> {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(SeqAccessDeserializer::new(list)).map(Contents::Parts)
+                Box::deserialize(SeqAccessDeserializer::new(list)).map(Contents::Parts)
             }
         }
 
