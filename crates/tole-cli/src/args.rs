@@ -126,7 +126,7 @@ pub(crate) struct Mission {
     #[arg(long, requires = "session")]
     pub ensure: bool,
     /// The system prompt
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub system: Option<String>,
     /// Read the system prompt from a file
     #[arg(long, value_name = "FILE", conflicts_with = "system")]

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM, as tokens.
+//! Ctrl-C, SIGTERM and a hang-up, as tokens.
 
 use std::io;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use tole_core::CancellationToken;
 use crate::exit::{Exit, Failure};
 
 pub(crate) struct Signals {
-    /// Cancelled by the first signal of either kind.
+    /// Cancelled by the first signal of any kind.
     pub any: CancellationToken,
     /// Cancelled by Ctrl-C or by a second SIGTERM.
     pub urgent: CancellationToken,
@@ -58,6 +58,10 @@ impl Signals {
         flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
+        if hang_up_would_kill() {
+            let (mut hang_up, any) = (signal(SignalKind::hangup())?, self.any.clone());
+            tokio::spawn(async move { hang_up.recv().await.inspect(|()| any.cancel()) });
+        }
         let (any, urgent) = (self.any.clone(), self.urgent.clone());
         tokio::spawn(async move {
             let terminated_twice = async {
@@ -85,4 +89,13 @@ impl Signals {
         });
         Ok(())
     }
+}
+
+/// Under `nohup` it would not, and a handler would undo that. Only Linux tells without `unsafe`.
+#[cfg(unix)]
+fn hang_up_would_kill() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask & 1 << (signal_hook::consts::SIGHUP - 1) == 0)
 }

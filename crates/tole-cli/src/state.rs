@@ -91,9 +91,9 @@ impl State {
 impl From<PostgresError> for Failure {
     fn from(error: PostgresError) -> Self {
         match error {
-            PostgresError::Database { .. } | PostgresError::NewerSchema { .. } => {
-                Self::failed(error)
-            }
+            PostgresError::Database { .. }
+            | PostgresError::NewerSchema { .. }
+            | PostgresError::KeyRejected(_) => Self::failed(error),
             _ => Self::invalid(error),
         }
     }

@@ -120,7 +120,7 @@ pub enum SetupError {
     #[error("session `{0}` has not finished its last prompt; resume it first")]
     Unfinished(SessionId),
     /// A session with no prompt was resumed.
-    #[error("session `{0}` holds no prompt yet; give it one")]
+    #[error("session `{0}` holds no prompt to go on with; give it one")]
     NothingToResume(SessionId),
     /// A run had both a history and a session.
     #[error("a session is its own history; give a run one or the other")]
@@ -128,4 +128,15 @@ pub enum SetupError {
     /// A decision was given, but no call that it could apply to waits for one.
     #[error("no tool call is waiting for that decision; resume without it")]
     NothingToDecide,
+    /// A decision names a call that is not among those waiting.
+    #[error("no waiting tool call has that id; these wait: {}", waiting.join(", "))]
+    UnknownCall {
+        /// The ids of the calls that do wait.
+        waiting: Vec<String>,
+    },
+    /// A call waits for approval, but the toolkit lacks its tool, which has this name.
+    #[error(
+        "a call to `{0}` waits for approval, but there is no such tool here; resume with the tools that the session began with, or deny the call"
+    )]
+    MissingTool(String),
 }

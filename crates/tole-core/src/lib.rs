@@ -54,6 +54,7 @@ pub use tole_retry::{ErrorInfo, ErrorTier, OnErrorFn};
 #[cfg(feature = "http")]
 pub use tole_vendors::{Style, WireOptions};
 
+pub use {schemars, serde_json};
 pub use {tole_failover as failover, tole_provider as provider, tole_retry as retry};
 #[cfg(feature = "http")]
 pub use {tole_http as http, tole_vendors as vendors};

@@ -7,13 +7,14 @@ use tole_provider::{
 };
 
 use crate::limits::Spent;
-use crate::session::{Entry, Step};
+use crate::session::{Entry, Equipment, Step};
 use crate::{Incomplete, Limits, PendingCall, RunResult, Status, UsageReport, UsageRow};
 
 #[derive(Debug, Default)]
 pub(crate) struct Mission {
     pub transcript: Transcript,
     pub system: Option<String>,
+    pub began_with: Equipment,
     pub settings: Settings,
     pub limits: Limits,
     pub spent: Spent,
@@ -125,6 +126,7 @@ impl Mission {
             Entry::Turn(turn) => {
                 require(self.takes_a_prompt(), "a prompt before the last one was answered")?;
                 self.system = turn.system.or(self.system.take());
+                self.began_with = turn.began_with.unwrap_or_default();
                 (self.settings, self.limits, self.spent) =
                     (turn.settings, turn.limits, Spent::default());
                 (self.phase, self.status, self.parks) = (Phase::Asking, None, 0);

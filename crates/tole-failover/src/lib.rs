@@ -21,3 +21,4 @@ pub use provider_chain::{FailoverProvider, Link};
 pub use shared::check_health_store;
 pub use shared::{FileHealthStore, HealthStore, Outage};
 pub use tole_provider as provider;
+pub use tole_retry::Classifier;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use deadpool_postgres::PoolError;
 use tokio_postgres::error::SqlState;
-use tole_core::SetupError;
+use tole_core::{ProviderError, SetupError};
 
 /// Why a store could not be opened or a worker could not run. It never holds a password.
 #[derive(Debug, thiserror::Error)]
@@ -46,6 +46,9 @@ pub enum PostgresError {
         /// The latest that this build knows.
         known: i32,
     },
+    /// A provider rejected the worker's key for several missions in a row.
+    #[error("stopped, because the key was rejected for several missions in a row: {0}")]
+    KeyRejected(ProviderError),
     /// The worker's client could run no mission.
     #[error(transparent)]
     Client(#[from] SetupError),

@@ -82,11 +82,6 @@ impl Transcript {
     pub fn memo(&self) -> &Memo {
         &self.memo
     }
-
-    /// The messages, to store or to pass on as the history of another run.
-    pub fn into_messages(self) -> Vec<Message> {
-        self.messages
-    }
 }
 
 impl Deref for Transcript {

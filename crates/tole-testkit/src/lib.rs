@@ -8,6 +8,8 @@ mod server;
 mod step;
 mod view;
 
+#[cfg(feature = "server")]
+pub use http;
 pub use script::{Call, Script};
 pub use scripted::{Recorded, Scripted};
 #[cfg(feature = "server")]

@@ -26,6 +26,7 @@ mod json;
 mod styles;
 
 pub use failure::classify;
+pub use http;
 #[cfg(feature = "anthropic")]
 pub use styles::anthropic::AnthropicProvider;
 #[cfg(feature = "gemini")]

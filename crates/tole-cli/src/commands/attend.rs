@@ -49,7 +49,7 @@ impl Ending {
     ) -> Result<Exit, Failure> {
         let resume = (self.exit != Exit::Done).then(|| resume_line(id, sources));
         match &resume {
-            Some(resume) => self.explain(resume, watch.json),
+            Some(resume) => self.explain(resume, watch),
             None if watch.json => {}
             None => self.print_answer()?,
         }
@@ -91,9 +91,9 @@ impl Ending {
         }
     }
 
-    fn explain(&self, resume: &str, json: bool) {
+    fn explain(&self, resume: &str, watch: &Watch) {
         let RunResult { status, text, pending, .. } = &self.result;
-        if self.exit == Exit::Incomplete && !self.was_shown && !json && !text.is_empty() {
+        if self.exit == Exit::Incomplete && !self.was_shown && !watch.json && !text.is_empty() {
             note(plain(text));
         }
         let problem = self.problem().unwrap_or_else(|| "a tool call waits for you".into());
@@ -102,8 +102,13 @@ impl Ending {
         pending.iter().for_each(|pending| note(describe(pending)));
         let advice = match status {
             Status::Parked { wake_at, .. } => format!(
-                "Try again after {}, or add --wait 12h to sleep through the outage:",
-                figures::moment(*wake_at)
+                "Try again after {}, or add {} to sleep through the outage:",
+                figures::moment(*wake_at),
+                match (watch.wait, watch.timeout) {
+                    (None, _) => "--wait 12h",
+                    (Some(_), None) => "a longer --wait",
+                    (Some(_), Some(_)) => "a longer --wait and --timeout",
+                }
             ),
             Status::Incomplete { reason } => match reason {
                 Incomplete::MaxSteps => "To go on, add a higher --max-steps to:",
@@ -112,7 +117,14 @@ impl Ending {
                 _ => "To go on, and with --answer TEXT to say how:",
             }
             .into(),
-            Status::Suspended => "To go on, add --approve, --deny or --answer TEXT to:".into(),
+            Status::Suspended => {
+                let flags = match pending.iter().any(|open| open.question.is_none()) {
+                    true => "--approve or --deny",
+                    false => "--answer TEXT",
+                };
+                let one = if pending.len() > 1 { " (for one call, also --call ID)" } else { "" };
+                format!("To go on, add {flags}{one} to:")
+            }
             Status::Failed { .. } => "To go on once that is mended:".into(),
             _ => "To go on:".into(),
         };

@@ -4,10 +4,12 @@ use std::path;
 use std::sync::Arc;
 
 use serde_json::json;
-use tole_core::{ClientError, Content, Session, SessionError, SessionId, SetupError};
-use tole_postgres::{PostgresOptions, PostgresStore, Worker, WorkerOptions};
+use tole_core::{
+    ClientError, Content, Session, SessionError, SessionId, SessionLog, SetupError, Status,
+};
+use tole_postgres::{PostgresOptions, PostgresStore, Worker, WorkerEvent, WorkerOptions};
 
-use super::run::{read_mission, unfinished};
+use super::run::read_mission;
 use crate::agent::Plan;
 use crate::args::{self, Sources, Submit};
 use crate::config::Config;
@@ -23,26 +25,37 @@ pub(super) async fn submit(args: &Submit, sources: &Sources) -> Result<Exit, Fai
     let folder =
         args.working_dir.as_ref().map(path::absolute).transpose().map_err(Failure::invalid)?;
     let store = PostgresStore::connect(&url, PostgresOptions::default()).await?;
-    match Session::create_or_open(&store, id.clone(), folder).await {
-        Err(SessionError::Busy(_)) if args.mission.ensure => {}
-        Ok(session) if args.mission.ensure && session.has_prompt() => {
-            drop(session.into_result().await)
+    let queued = match Session::create_or_open(&store, id.clone(), folder).await {
+        // A writer that has stored no prompt may be a submit that died.
+        Err(SessionError::Busy(_)) if args.mission.ensure && has_prompt(&store, &id).await? => {
+            Ok(())
         }
-        session => {
-            let submitted = session?.submit(vec![Content::Text(prompt)], options).await;
-            submitted.map_err(|error| match error {
-                ClientError::Setup(SetupError::Unfinished(id)) => unfinished(&id, sources),
-                ClientError::Setup(error) => Failure::invalid(error),
-                error => Failure::failed(error),
-            })?;
-        }
-    }
+        Ok(session) if args.mission.ensure && session.has_prompt() => match session.status() {
+            Some(Status::Done | Status::Parked { .. } | Status::Suspended) => {
+                session.into_result().await;
+                Ok(())
+            }
+            _ => session.resubmit(options.limits).await,
+        },
+        session => session?.submit(vec![Content::Text(prompt)], options).await,
+    };
+    queued.map_err(|error| match error {
+        ClientError::Setup(SetupError::Unfinished(id)) => Failure::invalid(format!(
+            "session `{id}` has not finished its last prompt. Choose another name, or queue it again with --ensure"
+        )),
+        ClientError::Setup(error) => Failure::invalid(error),
+        error => Failure::failed(error),
+    })?;
     store.flush().await;
     match args.json {
         true => view::print_json(&json!({ "session": id })),
         false => view::print(&format!("{id}\n")),
     }?;
     Ok(Exit::Done)
+}
+
+async fn has_prompt(store: &PostgresStore, id: &SessionId) -> Result<bool, SessionError> {
+    Ok(SessionLog::read(store, id.clone()).await?.summary()?.prompt.is_some())
 }
 
 pub(super) async fn worker(args: &args::Worker, sources: &Sources) -> Result<Exit, Failure> {
@@ -68,18 +81,23 @@ pub(super) async fn worker(args: &args::Worker, sources: &Sources) -> Result<Exi
         ..usual
     };
     let (quiet, timeout) = (args.quiet, args.timeout);
-    let log = move |what: &str| {
-        if !quiet {
-            note(format_args!(
-                "{} {}",
-                figures::local(jiff::Timestamp::now(), "%F %T"),
-                line(what)
-            ));
-        }
+    let log = |what: &str| {
+        note(format_args!("{} {}", figures::local(jiff::Timestamp::now(), "%F %T"), line(what)));
     };
-    log(&format!("ready for {} at once", figures::plural(options.concurrency as u64, "mission")));
+    if !quiet {
+        log(&format!(
+            "ready for {} at once",
+            figures::plural(options.concurrency as u64, "mission")
+        ));
+    }
     let worked = Worker::new(store, agent.client.clone(), agent.toolkit.clone())
-        .on_event(move |event| log(&event.to_string()))
+        .on_event(move |event| {
+            if !quiet
+                || matches!(event, WorkerEvent::DatabaseDown { .. } | WorkerEvent::DatabaseBack)
+            {
+                log(&event.to_string());
+            }
+        })
         .prepare(move |_, run| timeout.into_iter().fold(run, tole_core::Run::timeout))
         .run(options)
         .await;

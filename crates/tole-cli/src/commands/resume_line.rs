@@ -12,8 +12,13 @@ use crate::state::Place;
 pub(super) fn resume_line(id: &SessionId, sources: &Sources) -> String {
     let mut words = Vec::new();
     for name in CHAIN_VARIABLES.into_iter().filter(|_| sources.models.is_empty()) {
-        let value = variable(name).ok().flatten().filter(|value| !may_hold_credentials(value));
-        words.extend(value.map(|value| format!("{name}={}", quote(&value))));
+        // Left out, a gateway's URL would give way to that of the vendor in the model's name.
+        words.extend(variable(name).ok().flatten().map(|value| {
+            match may_hold_credentials(&value) {
+                true => format!("{name}=\"${{{name}:?set it as before}}\""),
+                false => format!("{name}={}", quote(&value)),
+            }
+        }));
     }
     if let Ok(Some(path)) = given_path(None, "TOLE_CA_FILE") {
         words.push(format!("TOLE_CA_FILE={}", quote_path(&path)));

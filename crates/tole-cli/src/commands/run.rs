@@ -9,10 +9,11 @@ use super::attend::{Ending, attend};
 use super::resume_line::resume_line;
 use crate::agent::{Agent, Plan};
 use crate::args::{self, Mission, Sources, Watch};
-use crate::config::{Config, read_system_file, read_text};
+use crate::config::{Config, given_path, has_unread_input, read_system_file, read_text};
 use crate::exit::{Exit, Failure};
 use crate::signals::Signals;
 use crate::state::State;
+use crate::view::note;
 
 pub(super) async fn run(
     args: &args::Run,
@@ -72,7 +73,14 @@ pub(super) async fn resume(
 pub(super) fn read_mission(mission: &Mission) -> Result<(String, TurnOptions), Failure> {
     let prompt = match mission.prompt.as_str() {
         "-" => read_text(std::io::stdin(), "standard input")?,
-        prompt => prompt.to_owned(),
+        prompt => {
+            if has_unread_input() {
+                note(
+                    "Standard input is not read. To send it, give `-` as the prompt, and instructions with --system.",
+                );
+            }
+            prompt.to_owned()
+        }
     };
     if prompt.trim().is_empty() {
         return Err(Failure::invalid(SetupError::EmptyPrompt));
@@ -82,7 +90,7 @@ pub(super) fn read_mission(mission: &Mission) -> Result<(String, TurnOptions), F
     Ok((prompt, TurnOptions { system, limits: mission.limits.get(), ..TurnOptions::default() }))
 }
 
-pub(super) fn unfinished(id: &SessionId, sources: &Sources) -> Failure {
+fn unfinished(id: &SessionId, sources: &Sources) -> Failure {
     Failure::invalid(format!(
         "session `{id}` has not finished its last prompt. Choose another name, or go on with\n  {}",
         resume_line(id, sources)
@@ -123,7 +131,17 @@ impl Job<'_> {
                 Failure::invalid(format!("cannot tell the working directory: {error}"))
             })?),
         };
-        let agent = match signals.guard(self.prepare(folder.as_deref())).await {
+        let prepared = match signals.guard(self.prepare(folder.as_deref())).await {
+            Ok(agent) => match self.check_tools(existing.as_ref(), &agent) {
+                Ok(()) => Ok(agent),
+                Err(failure) => {
+                    agent.stop().await;
+                    Err(failure)
+                }
+            },
+            failed => failed,
+        };
+        let agent = match prepared {
             Ok(agent) => agent,
             Err(failure) => {
                 if let Some(session) = existing {
@@ -146,6 +164,23 @@ impl Job<'_> {
         let ending = attend(run, &self.id, self.watch, &signals).await;
         agent.stop().await;
         ending?.report(&self.id, self.watch, self.sources)
+    }
+
+    /// A forgotten `--config` must not let a mission finish without its tools.
+    fn check_tools(&self, session: Option<&Session>, agent: &Agent) -> Result<(), Failure> {
+        let unfinished = session.filter(|session| !session.takes_a_prompt());
+        let missing =
+            unfinished.map(|session| session.missing_tools(&agent.toolkit)).unwrap_or_default();
+        if missing.is_empty()
+            || given_path(self.sources.config.as_deref(), "TOLE_CONFIG")?.is_some()
+        {
+            return Ok(());
+        }
+        Err(Failure::invalid(format!(
+            "this session began with tools that are not configured now: {}. Pass the --config that it \
+             began with. To go on without them, name a file that lacks them with --config",
+            missing.join(", ")
+        )))
     }
 
     async fn prepare(&self, folder: Option<&Path>) -> Result<Agent, Failure> {

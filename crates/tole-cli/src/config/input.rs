@@ -3,6 +3,8 @@
 use std::env::{self, VarError};
 use std::fs::File;
 use std::io::Read;
+#[cfg(unix)]
+use std::io::{IsTerminal, stdin};
 use std::path::{self, Path, PathBuf};
 
 use crate::exit::Failure;
@@ -24,11 +26,33 @@ pub(crate) fn variable(name: &str) -> Result<Option<String>, Failure> {
 /// The flag's path, else the variable's, made absolute so that it holds in any folder.
 pub(crate) fn given_path(flag: Option<&Path>, name: &str) -> Result<Option<PathBuf>, Failure> {
     let in_env = || env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let path = flag.map(Path::to_owned).or_else(in_env).map(path::absolute);
+    let path = flag.map(Path::to_owned).or_else(in_env);
+    path.as_deref().map(refuse_url).transpose()?;
+    let path = path.map(path::absolute);
     path.transpose().map_err(|error| Failure::invalid(format!("cannot resolve a path: {error}")))
 }
 
+/// It is not quoted, since it may hold a password.
+fn refuse_url(path: &Path) -> Result<(), Failure> {
+    match path.to_string_lossy().contains("://") {
+        true => Err(Failure::invalid(
+            "a URL was given in place of a path; a database's URL goes in --store",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// Whether something was piped in. It is never waited for: a script may leave the pipe open.
+pub(crate) fn has_unread_input() -> bool {
+    #[cfg(unix)]
+    return !stdin().is_terminal()
+        && rustix::io::ioctl_fionread(stdin()).is_ok_and(|bytes| bytes > 0);
+    #[cfg(not(unix))]
+    false
+}
+
 pub(super) fn read_file(path: &Path) -> Result<String, Failure> {
+    refuse_url(path)?;
     let name = path.display();
     let file = File::open(path)
         .map_err(|error| Failure::invalid(format!("cannot read {name}: {error}")))?;

@@ -17,7 +17,7 @@ pub(crate) use chain::CHAIN_VARIABLES;
 use etcetera::BaseStrategy;
 use file::File;
 use input::read_file;
-pub(crate) use input::{given_path, read_system_file, read_text, variable};
+pub(crate) use input::{given_path, has_unread_input, read_system_file, read_text, variable};
 use secrets::Secrets;
 pub(crate) use secrets::may_hold_credentials;
 use source::Source;

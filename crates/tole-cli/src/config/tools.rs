@@ -21,7 +21,7 @@ pub(super) fn toolkit(
     secrets: &Secrets,
 ) -> Result<ToolkitOptions, Failure> {
     let usual = ToolkitOptions::default();
-    let tools = file.tool.iter().map(|entry| tool(entry.as_ref(), source, secrets));
+    let tools = file.tool.iter().map(|entry| tool(entry, source, secrets));
     Ok(ToolkitOptions {
         tools: tools.collect::<Result<_, _>>()?,
         skills: file.skills.iter().map(|folder| source.resolve(folder)).collect(),
@@ -31,7 +31,13 @@ pub(super) fn toolkit(
     })
 }
 
-fn tool(entry: &file::Tool, source: &Source, secrets: &Secrets) -> Result<Tool, Failure> {
+fn tool(table: &Spanned<file::Tool>, source: &Source, secrets: &Secrets) -> Result<Tool, Failure> {
+    let entry = table.as_ref();
+    let is_keyword = |key: &String| ["type", "properties"].contains(&key.as_str());
+    if !entry.parameters.is_empty() && !entry.parameters.keys().any(is_keyword) {
+        let cure = "`parameters` is a JSON Schema; write { type = \"object\", properties = { … } }";
+        return Err(source.mistake(table, cure));
+    }
     let file::Tool { command, cwd, env, pass_env, .. } = entry;
     let launch = Program { command, cwd, env, pass_env }.launch(source, secrets)?;
     let command = Arc::new(CommandTool { launch, asks: entry.asks });

@@ -16,6 +16,8 @@ use super::{figures, line, note, paint, plain, print};
 use crate::args::Watch;
 
 const FRAMES: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+/// Enough of a tool's error to tell its cause; `tole show` and the log have more.
+const ERROR_WORDS: usize = 30;
 const FRAME_TIME: Duration = Duration::from_millis(100);
 const CLEAR_LINE: &str = "\r\x1b[2K";
 
@@ -142,9 +144,11 @@ impl Screen {
                 self.tools.insert(call.id, call.name);
                 self.name_tools();
             }
-            RunEvent::ToolFinished { call_id, name, is_error } => {
-                if is_error {
-                    self.say(paint::bad(format!("✗ {} gave the model an error", line(&name))));
+            RunEvent::ToolFinished { call_id, name, error } => {
+                if let Some(error) = error {
+                    let words: Vec<_> = error.split_whitespace().take(ERROR_WORDS).collect();
+                    let text = line(&format!("✗ {name}: {}", words.join(" ")));
+                    self.say(paint::bad(fit(&text, 2 * width(&Term::stderr()))));
                 }
                 self.tools.remove(&call_id);
                 self.name_tools();

@@ -49,3 +49,18 @@ fn only_a_tool_that_asks_can_put_a_question() {
     assert_eq!(json["pending"][0]["question"], "Which database?");
     home.tole("resume s --answer staging").exits(0).prints("Got: staging");
 }
+
+#[test]
+fn a_forgotten_configuration_costs_a_mission_none_of_its_tools() {
+    let server = caller("pay", "{}");
+    let home = Home::with(provider(&server));
+    home.write("own.toml", provider(&server) + &tool("pay", "echo paid") + "approval = 'ask'");
+    home.write("bare.toml", provider(&server));
+    home.tole("run go --session s --config own.toml").exits(4);
+    let log = home.log("s");
+    home.tole("resume s --approve").exits(2).says("not configured now: pay");
+    home.tole("run go --session s --ensure").exits(2).says("not configured now: pay");
+    home.tole("resume s --approve --config bare.toml").exits(2).says("no such tool");
+    assert_eq!(home.log("s"), log);
+    home.tole("resume s --approve --config own.toml").exits(0).prints("Got: paid");
+}

@@ -41,14 +41,32 @@ pub(crate) fn send(running: &mut Running, signal: Signal) {
     kill_process(Pid::from_child(running.child()), signal).unwrap();
 }
 
+/// Whoever started the tests may have SIGHUP ignored, which children inherit.
+fn with_hang_up(home: &Home, disposition: &str, arguments: &str) -> Running {
+    let mut command = home.command("env");
+    command.args(cfg!(target_os = "linux").then(|| format!("{disposition}=HUP")));
+    command.arg(env!("CARGO_BIN_EXE_tole")).args(arguments.split(' ')).start()
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_ignored_hang_up_stays_ignored() {
+    let server = caller("t", "{}");
+    let home = Home::with(provider(&server) + &tool("t", "kill -HUP $PPID; sleep 0.2; echo on"));
+    with_hang_up(&home, "--ignore-signal", "run go").exits(0).prints("Got: on");
+}
+
 #[test]
 fn a_signal_ends_the_tools_children_and_leaves_the_session_resumable() {
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 143)] {
+        if signal == Signal::HUP && !cfg!(target_os = "linux") {
+            continue;
+        }
         let server = caller("t", "{}");
         let script = format!("trap '' INT TERM; {START_A_CHILD}; wait");
         let home = Home::with(provider(&server) + &tool("t", &script));
         let family = Family::watch(&home);
-        let mut run = home.tole("run go --session s --json").start();
+        let mut run = with_hang_up(&home, "--default-signal", "run go --session s --json");
         family.has("started");
         send(&mut run, signal);
         assert_eq!(run.exits(code).json()["status"], "cancelled");

@@ -67,3 +67,17 @@ fn a_session_whose_folder_is_gone_is_not_resumed_elsewhere() {
     std::fs::remove_dir(home.path("work")).unwrap();
     home.tole("resume s --approve").exits(2).says("which is gone");
 }
+
+#[test]
+fn progress_says_why_a_tool_failed() {
+    let server = caller("t", "{}");
+    let home = Home::with(provider(&server) + &tool("t", "echo no such table >&2; exit 1"));
+    home.tole("run go").exits(0).says("stderr: no such table");
+}
+
+#[test]
+fn parameters_that_are_no_schema_are_refused() {
+    let config =
+        provider(&caller("t", "{}")) + &tool("t", "true") + "parameters.path.type = 'string'";
+    Home::with(config).tole("run go").exits(2).says("is a JSON Schema");
+}

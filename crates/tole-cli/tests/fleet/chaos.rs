@@ -42,7 +42,7 @@ impl Waves<'_> {
 }
 
 #[test]
-#[ignore = "run by cargo xtask fleet"]
+#[ignore = "run by cargo xtask postgres"]
 fn every_mission_finishes_once_through_every_fault() {
     let fleet = Fleet::start();
     let mut workers = ["a", "b", "c"].map(|name| fleet.worker(name, &LEASE));

@@ -11,7 +11,7 @@ const LEASE: [&str; 2] = ["--lease", "1h"];
 const MISSIONS: usize = CONCURRENCY + 2;
 
 #[test]
-#[ignore = "run by cargo xtask fleet"]
+#[ignore = "run by cargo xtask postgres"]
 fn a_terminated_worker_finishes_its_tools_and_hands_its_missions_back() {
     let fleet = Fleet::start();
     fleet.hold_tools();

@@ -8,3 +8,4 @@ mod cluster;
 mod drain;
 mod fleet;
 mod probes;
+mod submitting;

@@ -18,7 +18,7 @@ fn look_again(call: &Call) -> Step {
 }
 
 #[test]
-#[ignore = "run by cargo xtask fleet"]
+#[ignore = "run by cargo xtask postgres"]
 fn the_whole_fleet_sends_one_probe_per_cooldown() {
     let fleet = Fleet::start();
     fleet.primary.set_script(look_again);

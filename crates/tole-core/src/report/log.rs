@@ -34,7 +34,7 @@ pub struct SessionSummary {
     /// How its last run ended. `None` if that is under way, has crashed or has not begun;
     /// [`SessionStore::has_writer`] tells the first from the others.
     pub status: Option<Status>,
-    /// Whether any run has worked on its latest prompt.
+    /// Whether any work is on record since its latest prompt was given or resubmitted.
     pub begun: bool,
     /// The beginning of its first prompt.
     pub prompt: Option<String>,
@@ -85,7 +85,8 @@ impl SessionLog {
             |summary, entry| {
                 summary.usage.add(&entry);
                 summary.updated = Some(entry.at());
-                summary.begun = !matches!(entry, Entry::Session(_) | Entry::Turn(_));
+                summary.begun =
+                    !matches!(entry, Entry::Session(_) | Entry::Turn(_) | Entry::Resume(_));
                 summary.status = None;
                 match entry {
                     Entry::Session(header) => {

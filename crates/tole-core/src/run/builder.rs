@@ -120,7 +120,8 @@ impl Run {
         self
     }
 
-    /// On a resumed run, settles every call that waits for a person.
+    /// On a resumed run, settles every call that waits for a person. If approvals and questions both
+    /// wait, `Approve` settles only the approvals and `Answer` only the questions.
     ///
     /// If none waits and the last run was incomplete or failed, an [`Answer`](Decision::Answer) is
     /// added to the conversation as the user's message.

@@ -4,29 +4,16 @@ use std::collections::VecDeque;
 use std::pin::pin;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tole_provider::{ToolCall, ToolResult};
 
 use super::driver::Driver;
 use crate::mission::CallState;
 use crate::session::{CallMark, CallResult, Entry, Suspend, now};
 use crate::tools::cap;
-use crate::{Halt, RunEvent, Tool, Veto};
+use crate::{Decision, Halt, RunEvent, Tool, Veto};
 
 /// How many tools are named to a model that called an unknown one.
 const SUGGESTED_TOOLS: usize = 30;
-
-/// What a person says to a call that waits for them.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    /// Run the call. To a tool's question it means yes.
-    Approve,
-    /// Do not run it, and tell the model so. To a tool's question it means no.
-    Deny,
-    /// The answer to a tool's question. A call that needed approval is not run, and the model reads this.
-    Answer(String),
-}
 
 /// A call that may start.
 pub(super) struct Cleared {
@@ -154,7 +141,7 @@ impl Driver {
         let finished = || RunEvent::ToolFinished {
             call_id: call.id.clone(),
             name: call.name.clone(),
-            is_error: result.is_error,
+            error: result.is_error.then(|| result.content.clone()),
         };
         self.listeners.emit(finished);
         self.journal.record(Entry::ToolResult(CallResult { at: now(), call: index, result }));

@@ -65,8 +65,8 @@ pub enum RunEvent {
         call_id: String,
         /// The tool.
         name: String,
-        /// Whether the result is an error.
-        is_error: bool,
+        /// What the model is told, if the result is an error.
+        error: Option<String>,
     },
     /// The providers are unavailable, and the run sleeps under [`Run::wait`](crate::Run::wait).
     Parked {

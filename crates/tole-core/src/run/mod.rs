@@ -3,6 +3,7 @@
 mod builder;
 mod clearance;
 mod context;
+mod decision;
 mod driver;
 mod event;
 mod interrupt;
@@ -16,8 +17,8 @@ mod tool_calls;
 mod turn_options;
 
 pub use builder::Run;
-pub use clearance::Decision;
 pub use context::RunContext;
+pub use decision::Decision;
 pub use event::RunEvent;
 pub use stream::{RunEvents, RunHandle};
 pub use turn_options::TurnOptions;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use tole_provider::{Content, Message, Provider, Settled};
 
+use super::decision::assign;
 use super::driver::{Driver, Exit};
 use crate::mission::Mission;
 use crate::pricing::check_prices;
-use crate::session::{Entry, Resume, now};
+use crate::session::{Entry, Equipment, Resume, now};
 use crate::{Decision, Limits, SessionId, SetupError, Status, TurnOptions};
 
 #[derive(Default)]
@@ -36,7 +37,13 @@ impl Driver {
         options.check(prompt.as_deref())?;
         let provider = self.setup.provider.clone()?;
 
-        self.system = self.system_prompt(options.system.as_ref().filter(|_| prompt.is_some()));
+        let mission = &self.journal.mission;
+        let own_system = match prompt {
+            Some(_) => options.system.as_ref().or(mission.system.as_ref()),
+            None => mission.system.as_ref().or(mission.began_with.system.as_ref()),
+        };
+        let began_with = id.as_ref().map(|_| self.equipment(own_system.is_none()));
+        self.system = self.system_prompt(own_system);
 
         match (prompt, id) {
             (Some(_), Some(id)) if !self.journal.mission.takes_a_prompt() => {
@@ -48,7 +55,7 @@ impl Driver {
                 let prompt = self.clear_model_call(0, prompt).await?;
                 options.check(Some(&prompt))?;
                 self.call_is_cleared = true;
-                self.journal.record(options.into_entry(prompt));
+                self.journal.record(options.into_entry(prompt, began_with));
             }
             (None, id) => Box::pin(self.reopen(&*provider, id, options.limits, decisions)).await?,
         }
@@ -56,12 +63,20 @@ impl Driver {
         Ok(provider)
     }
 
-    /// The prompt's own, else the session's, else the client's; then what the toolkit adds.
-    fn system_prompt(&self, given: Option<&String>) -> Option<Arc<Settled<String>>> {
+    fn equipment(&self, uses_clients_system: bool) -> Equipment {
+        let system = self.setup.system.as_ref().filter(|_| uses_clients_system);
+        Equipment {
+            system: system.map(|system| system.to_string()),
+            tools: self.kit.specs.iter().map(|spec| spec.name.clone()).collect(),
+        }
+    }
+
+    /// The run's own, else the client's; then what the toolkit adds.
+    fn system_prompt(&self, own: Option<&String>) -> Option<Arc<Settled<String>>> {
         let settle = |text: String| Arc::new(Settled::new(text));
-        let stored = given.or(self.journal.mission.system.as_ref());
+
         match (
-            stored.cloned().map(settle).or_else(|| self.setup.system.clone()),
+            own.cloned().map(settle).or_else(|| self.setup.system.clone()),
             &self.kit.instructions,
         ) {
             (own, None) => own,
@@ -82,26 +97,34 @@ impl Driver {
             return Err(SetupError::NothingToResume(id).into());
         }
         let pending: Vec<_> = mission.pending().collect();
-        let fits =
-            |wanted: &Option<String>, id: &str| wanted.as_ref().is_none_or(|wanted| wanted == id);
+
         let is_stuck =
             matches!(mission.status, Some(Status::Incomplete { .. } | Status::Failed { .. }));
         let remark = match decisions.as_slice() {
             [(None, Decision::Answer(text))] if is_stuck && mission.calls().next().is_none() => {
                 Some(vec![Content::Text(text.clone())])
             }
-            all if all
-                .iter()
-                .all(|(id, _)| pending.iter().any(|(_, open)| fits(id, &open.call.id))) =>
-            {
-                None
-            }
-            _ => return Err(SetupError::NothingToDecide.into()),
+            _ => None,
+        };
+        let verdicts = match remark {
+            Some(_) => Vec::new(),
+            None => assign(&decisions, &pending)?,
         };
         if mission.status == Some(Status::Done) {
             return Err(Exit::Status(Status::Done));
         }
         check_prices(provider, limits.or(mission.limits))?;
+        // Going on would tell the model that the tool is unknown, and the approval would be lost.
+        let is_turned_down = |index| {
+            verdicts.iter().any(|(call, decision)| call == index && *decision != Decision::Approve)
+        };
+        if let Some((_, open)) = pending.iter().find(|(index, open)| {
+            open.question.is_none()
+                && !self.kit.by_name.contains_key(&open.call.name)
+                && !is_turned_down(index)
+        }) {
+            return Err(SetupError::MissingTool(open.call.name.clone()).into());
+        }
 
         let step = mission.spent.steps;
         let remark = match remark {
@@ -113,10 +136,8 @@ impl Driver {
             self.call_is_cleared = true;
             self.record_input(remark);
         }
-        for (index, open) in pending {
-            if let Some((_, decision)) = decisions.iter().find(|(id, _)| fits(id, &open.call.id)) {
-                self.record_decision(index, decision.clone());
-            }
+        for (index, decision) in verdicts {
+            self.record_decision(index, decision);
         }
         Ok(())
     }

@@ -79,6 +79,17 @@ pub(crate) struct Turn {
     pub settings: Settings,
     #[serde(default)]
     pub limits: Limits,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_with: Option<Equipment>,
+}
+
+/// What a prompt had from its client and toolkit, which a resume may be set up without.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Equipment {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system: Option<String>,
+    pub tools: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

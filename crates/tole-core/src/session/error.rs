@@ -8,9 +8,9 @@ use crate::SessionId;
 pub enum SessionError {
     /// The text cannot name a session.
     #[error(
-        "{0:?} is no session id; use 1 to 128 ASCII letters, digits, `-`, `_` and `.`, beginning with a letter, a digit or `_`"
+        "that is no session id; use 1 to 128 ASCII letters, digits, `-`, `_` and `.`, beginning with a letter, a digit or `_`"
     )]
-    BadId(String),
+    BadId,
     /// There is no such session.
     #[error("there is no session `{0}`")]
     NotFound(SessionId),

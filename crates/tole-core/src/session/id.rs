@@ -42,7 +42,7 @@ impl TryFrom<String> for SessionId {
             id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         let is_valid =
             is_plain && (1..=LONGEST_ID).contains(&id.len()) && !id.starts_with(['.', '-']);
-        if is_valid { Ok(Self(id)) } else { Err(SessionError::BadId(id)) }
+        if is_valid { Ok(Self(id)) } else { Err(SessionError::BadId) }
     }
 }
 

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use tole_provider::Content;
 
-use super::{Entry, FORMAT_VERSION, Header, Journal, Log, entries, now};
+use super::{Entry, FORMAT_VERSION, Header, Journal, Log, Resume, entries, now};
 use crate::mission::Mission;
 use crate::{
-    ClientError, Halt, IfMissing, Outcome, PendingCall, RunResult, SessionError, SessionId,
-    SessionStore, SessionWriter, SetupError, Status, TurnOptions,
+    ClientError, Halt, IfMissing, Limits, Outcome, PendingCall, RunResult, SessionError, SessionId,
+    SessionStore, SessionWriter, SetupError, Status, Toolkit, TurnOptions,
 };
 
 /// A conversation's log, open for writing. One run takes it and closes it.
@@ -131,6 +131,13 @@ impl Session {
         self.journal.mission.pending().map(|(_, pending)| pending).collect()
     }
 
+    /// The names of the tools that its latest prompt began with and `toolkit` lacks. If there are any,
+    /// `toolkit` is probably the wrong one to resume it with.
+    pub fn missing_tools(&self, toolkit: &Toolkit) -> Vec<&str> {
+        let names = self.journal.mission.began_with.tools.iter().map(String::as_str);
+        names.filter(|name| !toolkit.0.by_name.contains_key(*name)).collect()
+    }
+
     /// Closes the session and returns the result that its last run ended with, if there is one.
     pub async fn into_result(mut self) -> Option<RunResult> {
         self.journal.log.close().await;
@@ -144,24 +151,40 @@ impl Session {
     /// # Errors
     /// If the prompt is empty, the last one is unfinished, or the store fails.
     pub async fn submit(
-        mut self,
+        self,
         prompt: Vec<Content>,
         options: TurnOptions,
     ) -> Result<(), ClientError> {
+        let entry = options.check(Some(&prompt)).and_then(|()| match self.takes_a_prompt() {
+            true => Ok(options.into_entry(prompt, None)),
+            false => Err(SetupError::Unfinished(self.id.clone())),
+        });
+        self.leave(entry).await
+    }
+
+    /// Leaves an unfinished session for someone else to resume, as [`submit`](Self::submit) does a new
+    /// prompt. Each of `limits` that is set replaces the stored one.
+    ///
+    /// # Errors
+    /// If it has no unanswered prompt, a limit is out of range, or the store fails.
+    pub async fn resubmit(self, limits: Limits) -> Result<(), ClientError> {
+        let is_unfinished = self.has_prompt() && self.status() != Some(&Status::Done);
+        let entry = limits.check().and_then(|()| match is_unfinished {
+            true => Ok(Entry::Resume(Resume { at: now(), limits })),
+            false => Err(SetupError::NothingToResume(self.id.clone())),
+        });
+        self.leave(entry).await
+    }
+
+    async fn leave(mut self, last_entry: Result<Entry, SetupError>) -> Result<(), ClientError> {
         let stored = async {
-            options.check(Some(&prompt))?;
-            if !self.takes_a_prompt() {
-                return Err(SetupError::Unfinished(self.id.clone()).into());
-            }
-            self.journal.record(options.into_entry(prompt));
+            self.journal.record(last_entry?);
             Ok::<_, Halt>(self.journal.log.sync().await?)
         };
         let halt = stored.await.err();
         self.journal.log.close().await;
-        let result = self
-            .journal
-            .mission
-            .into_result(Status::Failed { error: "the prompt was not stored".into() });
+        let result =
+            self.journal.mission.into_result(Status::Failed { error: "nothing was stored".into() });
         Outcome { result, halt }.into_result().map(drop)
     }
 }

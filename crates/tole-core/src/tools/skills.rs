@@ -93,7 +93,11 @@ fn read_skill(folder: PathBuf) -> Result<(String, Skill), ToolkitError> {
     let yaml: String =
         lines.take_while(|line| !is_fence(line)).flat_map(|line| ["\n", line]).collect();
     let front: FrontMatter = serde_norway::from_str(&yaml).map_err(|error| {
-        problem(&path, format!("{error}; put a value that holds `: ` or `#` in quotes"))
+        let cure = match error.to_string().contains("missing field") {
+            true => "add a line that begins with `description:`, in lower case",
+            false => "put a value that holds `: ` or `#` in quotes",
+        };
+        problem(&path, format!("{error}; {cure}"))
     })?;
     let name = front
         .name

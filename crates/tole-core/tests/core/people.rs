@@ -82,7 +82,7 @@ async fn a_tools_question_is_answered_without_running_it_again() {
     );
 
     let stray = resume().await.decide_call("no such id", Decision::Approve).await;
-    assert!(matches!(stray, Err(ClientError::Setup(SetupError::NothingToDecide))));
+    assert!(stray.unwrap_err().to_string().contains(&paused.pending[1].call.id));
     let half = resume()
         .await
         .decide_call(&paused.pending[0].call.id, Decision::Answer("Blue.".into()))
@@ -123,4 +123,46 @@ async fn a_refused_or_cut_step_is_asked_again_whole_and_can_be_steered() {
         Vec::from_iter(result.transcript.iter().map(Message::text)),
         ["go", "It is my own file.", "Ok."]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_decision_for_all_settles_only_its_own_kind_while_both_wait() {
+    let (approval, answer) = (Decision::Approve, Decision::Answer("Blue.".into()));
+    for decisions in [[&approval, &answer], [&answer, &approval]] {
+        let ask = tool("ask", |_, _| async { Err(ToolError::Suspend("Which?".into())) });
+        let (client, _) = bare([Step::call("pay", "{}").and_call("ask", "{}"), Step::text("Ok.")]);
+        let (store, payments) = (MemoryStore::new(), Counter::default());
+        let toolkit = kit([payments.tool("pay").needs_approval(true), ask]).await;
+        let mut result = client.start("go", &toolkit).session(session(&store).await).await.unwrap();
+        for decision in decisions {
+            assert_eq!(result.status, Status::Suspended);
+            let run = client.resume(session(&store).await, &toolkit);
+            result = run.decide(decision.clone()).await.unwrap();
+        }
+        assert_eq!(contents(&result.transcript), ["ran", "Blue."]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_without_the_tool_keeps_the_call_waiting_and_the_system_prompt() {
+    let (client, model) = bare([Step::call("pay", "{}"), Step::text("Ok.")]);
+    let (store, toolkit) =
+        (MemoryStore::new(), kit([Counter::default().tool("pay").needs_approval(true)]).await);
+    let careful = client.clone().with_system("Be careful.");
+    careful.start("go", &toolkit).session(session(&store).await).await.unwrap();
+    assert_eq!(session(&store).await.missing_tools(&none()), ["pay"]);
+    assert!(session(&store).await.missing_tools(&toolkit).is_empty());
+
+    let resume = async || client.resume(session(&store).await, &none());
+    for refused in [resume().await.await, resume().await.decide(Decision::Approve).await] {
+        assert!(
+            matches!(refused, Err(ClientError::Setup(SetupError::MissingTool(name))) if name == "pay")
+        );
+    }
+    assert_eq!(resume().await.decide(Decision::Deny).await.unwrap().status, Status::Done);
+    assert_eq!(model.calls()[1].view.system, model.calls()[0].view.system);
+
+    // The next prompt follows its own client again.
+    client.start("more", &none()).session(session(&store).await).await.unwrap();
+    assert_ne!(model.calls()[2].view.system, model.calls()[0].view.system);
 }

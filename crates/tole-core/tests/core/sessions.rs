@@ -110,7 +110,7 @@ fn an_id_cannot_leave_the_folder_or_pass_for_a_flag() {
         "c:x",
         &"x".repeat(129),
     ] {
-        assert!(matches!(bad.parse::<SessionId>(), Err(SessionError::BadId(_))), "{bad:?}");
+        assert!(matches!(bad.parse::<SessionId>(), Err(SessionError::BadId)), "{bad:?}");
     }
     let generated = SessionId::generate();
     assert!(generated.as_str().parse::<SessionId>().is_ok() && generated != SessionId::generate());

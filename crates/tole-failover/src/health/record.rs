@@ -149,7 +149,7 @@ impl Health {
         if let Some(outage) = outage {
             state.hold_off(outage.retry_after.unwrap_or_default(), now);
             let hearsay = || {
-                ProviderError::new(outage.kind, "as another process found")
+                ProviderError::new(outage.kind, "not asked, since another process got this failure")
                     .with_status(outage.status)
             };
             state.last_failure.get_or_insert_with(hearsay);

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, Object};
+use deadpool_postgres::{Hook, HookError, Manager, Object};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
@@ -31,7 +31,18 @@ pub(crate) struct Pool {
 impl Pool {
     pub(crate) fn new(target: &Target, size: usize, answer_timeout: Duration) -> Self {
         let manager = Manager::new(target.config.clone(), target.tls.clone());
-        let connections = deadpool_postgres::Pool::builder(manager).max_size(size).build();
+        // The schema's functions wait for row locks, where a stricter default would have them fail.
+        let read_committed = Hook::async_fn(|client, _| {
+            Box::pin(async {
+                let set =
+                    client.batch_execute("SET default_transaction_isolation = 'read committed'");
+                set.await.map_err(HookError::Backend)
+            })
+        });
+        let connections = deadpool_postgres::Pool::builder(manager)
+            .max_size(size)
+            .post_create(read_committed)
+            .build();
         let each = target.config.get_connect_timeout().unwrap_or(&CONNECT_TIMEOUT);
         let hosts = u32::try_from(target.config.get_hosts().len()).unwrap_or(u32::MAX);
         Self {

@@ -37,6 +37,9 @@ impl Target {
                 "sslrootcert" => tls.roots = Some(value),
                 "sslcert" => tls.certificate = Some(value),
                 "sslkey" => tls.key = Some(value),
+                // Hosts put these in the URLs that they hand out, and both hold here anyway.
+                "client_encoding" if value.replace('-', "").eq_ignore_ascii_case("utf8") => {}
+                "gssencmode" if value != "require" => {}
                 _ => others.push(pair),
             }
         }

@@ -51,6 +51,15 @@ BEGIN
 END $$;
 CREATE TRIGGER delete_log AFTER DELETE ON tole.sessions FOR EACH ROW EXECUTE FUNCTION tole.delete_log();
 
+-- However a lease ends, an administrator's DELETE included, the session keeps what was written under it.
+CREATE FUNCTION tole.end_lease() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE tole.sessions SET status = OLD.status, written_at = OLD.written_at WHERE id = OLD.id;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER end_lease AFTER DELETE OR UPDATE OF token ON tole.live FOR EACH ROW
+WHEN (OLD.token IS NOT NULL AND OLD.written_at IS NOT NULL) EXECUTE FUNCTION tole.end_lease();
+
 CREATE SEQUENCE tole.tokens;
 
 CREATE TABLE tole.links (
@@ -147,9 +156,6 @@ BEGIN
     IF reschedule THEN
         held.due_at := tole.from_now(due_in);
         held.problem := trouble;
-    END IF;
-    IF held.written_at IS NOT NULL THEN
-        UPDATE tole.sessions SET status = held.status, written_at = held.written_at WHERE id = target;
     END IF;
     IF held.due_at IS NULL THEN
         DELETE FROM tole.live WHERE id = target;

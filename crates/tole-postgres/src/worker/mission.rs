@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 use tole_core::{Halt, Outcome, RunEvent, Session, SessionError, SessionStore, Status};
 
+use super::rejections::is_about_the_worker;
 use super::{Worker, WorkerEvent, WorkerOptions};
 use crate::DatabaseError;
 use crate::lease::{Lease, Schedule};
@@ -59,6 +60,9 @@ impl Worker {
         if options.is_stopping() {
             return Ok(Ending::NotBegun);
         }
+        if let Some(problem) = self.lacks_something_for(&session) {
+            return Ok(Ending::Unrunnable(problem));
+        }
         let mut run = self.client.resume(session, &self.toolkit);
         if let Some(prepare) = &self.prepare {
             run = prepare(&lease.id, run);
@@ -92,8 +96,25 @@ impl Worker {
         tokio::select! {
             biased;
             never = stop_when_told => never,
-            outcome = run.outcome() => Ok(Ending::Ran(Box::new(outcome))),
+            outcome = run.outcome() => {
+                self.rejections.count(&outcome, &options.drain);
+                Ok(Ending::Ran(Box::new(outcome)))
+            }
         }
+    }
+
+    /// Without these a mission would still end as done, on nothing but its tools' errors.
+    fn lacks_something_for(&self, session: &Session) -> Option<String> {
+        let missing = session.missing_tools(&self.toolkit);
+        if !missing.is_empty() {
+            return Some(format!(
+                "it began with tools that this worker lacks: {}",
+                missing.join(", ")
+            ));
+        }
+        let folder = session.working_dir().filter(|_| !self.toolkit.specs().is_empty())?;
+        (!folder.is_dir())
+            .then(|| format!("its tools work in {}, which this worker lacks", folder.display()))
     }
 }
 
@@ -116,6 +137,12 @@ fn judge(
         Ok(Ending::Ran(outcome)) => match outcome.halt {
             Some(Halt::Session(error)) => error,
             Some(Halt::Setup(error)) => return set_aside(id, error.to_string()),
+            Some(Halt::Provider(error))
+                if matches!(outcome.result.status, Status::Failed { .. })
+                    && is_about_the_worker(&error) =>
+            {
+                return set_aside(id, error.to_string());
+            }
             Some(Halt::Cancelled) => return (Schedule::AsLogged, WorkerEvent::HandedBack { id }),
             _ => {
                 // A session that was done already appends nothing that would take it off the queue.

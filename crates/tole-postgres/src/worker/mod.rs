@@ -3,6 +3,7 @@
 mod event;
 mod mission;
 mod queue;
+mod rejections;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use tokio::time::sleep;
 use tole_core::{CancellationToken, Client, Run, SessionId, Toolkit};
 
 pub use event::WorkerEvent;
+use rejections::Rejections;
 
 use crate::connection::retry_pause;
 use crate::{DatabaseError, PostgresError, PostgresStore};
@@ -70,6 +72,7 @@ pub struct Worker {
     toolkit: Toolkit,
     listener: Option<Box<dyn Fn(WorkerEvent) + Send + Sync>>,
     prepare: Option<Prepare>,
+    rejections: Rejections,
 }
 
 type Prepare = Box<dyn Fn(&SessionId, Run) -> Run + Send + Sync>;
@@ -77,7 +80,14 @@ type Prepare = Box<dyn Fn(&SessionId, Run) -> Run + Send + Sync>;
 impl Worker {
     /// A worker. To share link health with the fleet, give `client` the store as its `health_store`.
     pub fn new(store: PostgresStore, client: Client, toolkit: Toolkit) -> Self {
-        Self { store, client, toolkit, listener: None, prepare: None }
+        Self {
+            store,
+            client,
+            toolkit,
+            listener: None,
+            prepare: None,
+            rejections: Rejections::default(),
+        }
     }
 
     /// Calls `listener` with each event, inside the worker, so it must not block.
@@ -101,7 +111,8 @@ impl Worker {
     ///
     /// # Errors
     /// If the client or the options hold a mistake. If the database refuses claims for a reason that
-    /// will not pass, such as a missing right, the worker drains and returns that.
+    /// will not pass, such as a missing right, or a provider rejects the key for three missions in a row,
+    /// the worker drains and returns that.
     pub async fn run(self, mut options: WorkerOptions) -> Result<(), PostgresError> {
         self.client.check()?;
         if options.concurrency == 0 {
@@ -117,6 +128,9 @@ impl Worker {
         options.drain.cancel();
         while missions.join_next().await.is_some() {}
         worker.store.flush().await;
+        if let Some(error) = worker.rejections.last_straw() {
+            return Err(PostgresError::KeyRejected(error));
+        }
         claimed.map_err(|cause| {
             let action = format!("claim missions at {}", worker.store.0.target.name());
             PostgresError::database(action, cause)

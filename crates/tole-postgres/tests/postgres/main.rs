@@ -5,6 +5,7 @@
 mod cluster;
 mod connecting;
 mod faults;
+mod misfits;
 mod queue;
 mod stopping;
 mod store;

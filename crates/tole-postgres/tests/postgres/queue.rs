@@ -122,7 +122,8 @@ async fn of_foreground_runs_workers_take_only_the_parked_and_the_abandoned() {
     session(&store, "failed").await.into_result().await;
     session(&store, "parked").await.into_result().await;
 
-    let mut events = work_off(&store).await;
+    let model = Scripted::new(Step::text("Done."));
+    let mut events = work(&store, &model, &toolkit, till_idle()).finish().await;
     events.sort();
     assert_eq!(
         events,

@@ -107,3 +107,32 @@ async fn deleting_a_session_deletes_all_of_it() {
     assert_eq!(store.list(10).await.unwrap(), [id("queued")]);
     assert_eq!(cluster.sql("SELECT DISTINCT session FROM tole.batches"), "queued");
 }
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn a_session_taken_off_the_queue_keeps_its_latest_state() {
+    let cluster = Cluster::start();
+    let (store, pay) = (connect(&cluster, LONG_LEASE).await, Pay::default());
+    submit(&store, "a").await;
+    work_off(&store).await;
+    cluster.sql("UPDATE tole.sessions SET written_at = '2000-01-01'");
+    let run = client(&payer()).start("more", &pay.toolkit().await);
+    tokio::spawn(run.session(session(&store, "a").await).outcome());
+    until("its tool starts", async || pay.started() == 1).await;
+    cluster.sql("DELETE FROM tole.live");
+    assert_eq!(
+        cluster.sql("SELECT status IS NULL AND written_at > '2001-01-01' FROM tole.sessions"),
+        "t"
+    );
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn a_stricter_default_isolation_fails_no_request() {
+    let cluster = Cluster::start();
+    cluster.sql("ALTER DATABASE postgres SET default_transaction_isolation = 'serializable'");
+    let url = cluster.url() + "?client_encoding=UTF-8&gssencmode=disable";
+    let store = &PostgresStore::connect(&url, PostgresOptions::default()).await.unwrap();
+    join_all((0..100).map(async |number| submit(store, &format!("m{number}")).await)).await;
+    assert_eq!(work_off(store).await.len(), 200);
+}

@@ -37,9 +37,9 @@ pub(crate) enum Break {
 
 /// Timing and interruptions.
 impl Step {
-    /// Waits this long before replying.
+    /// Waits this much longer before replying. A [`hang`](Self::hang) stays one.
     pub fn delay(self, delay: Duration) -> Self {
-        self.edit(|plan| plan.delay = delay)
+        self.edit(|plan| plan.delay = plan.delay.saturating_add(delay))
     }
 
     /// Waits this long between pieces of output.

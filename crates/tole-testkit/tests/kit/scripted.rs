@@ -72,3 +72,9 @@ async fn counts_calls_in_flight_and_dropped() {
     assert!(timeout(1_000_000_000 * SECOND, all).await.is_err());
     assert_eq!((provider.in_flight(), provider.peak_in_flight(), provider.dropped()), (0, 3, 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_delayed_hang_still_hangs() {
+    let provider = Scripted::new(Step::hang().delay(SECOND));
+    assert!(timeout(3600 * SECOND, ask(&provider)).await.is_err());
+}

@@ -64,6 +64,8 @@ impl Headers {
         secrets: &mut Secrets,
     ) -> Result<HeaderMap, TargetError> {
         let key = key.trim_start_matches('\u{feff}').trim();
+        // A key is often copied together with its scheme.
+        let key = key.strip_prefix("Bearer ").unwrap_or(key);
         let mut headers = self.fixed.clone();
         secrets.add(key);
         if !key.is_empty() {

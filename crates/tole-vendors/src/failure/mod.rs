@@ -27,7 +27,7 @@ const REQUEST_ID_HEADERS: [&str; 4] =
 /// use tole_provider::FailureKind;
 ///
 /// let body = br#"{"error":{"code":"insufficient_quota","message":"Check your plan."}}"#;
-/// let error = tole_vendors::classify(429, &http::HeaderMap::new(), body);
+/// let error = tole_vendors::classify(429, &tole_vendors::http::HeaderMap::new(), body);
 /// assert_eq!((error.kind, error.status), (FailureKind::Quota, 429));
 /// ```
 pub fn classify(status: u16, headers: &HeaderMap, body: &[u8]) -> ProviderError {

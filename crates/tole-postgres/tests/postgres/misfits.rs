@@ -1,0 +1,46 @@
+//! Workers that are set up wrongly for a mission.
+
+use tole_core::{Content, Session, Toolkit, TurnOptions};
+use tole_postgres::{PostgresError, WorkerOptions};
+use tole_testkit::{Scripted, Step};
+
+use crate::cluster::Cluster;
+use crate::support::*;
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn a_wrong_key_or_model_loses_no_mission() {
+    for (status, set_aside) in [(401, 3), (403, 8), (404, 8)] {
+        let cluster = Cluster::start();
+        let store = connect(&cluster, LONG_LEASE).await;
+        for number in 0..8 {
+            submit(&store, &format!("m{number}")).await;
+        }
+        let (model, options) =
+            (Scripted::new(Step::status(status)), WorkerOptions { concurrency: 1, ..till_idle() });
+        let ended = work(&store, &model, &Toolkit::default(), options).task.await.unwrap();
+        assert_eq!(matches!(ended, Err(PostgresError::KeyRejected(_))), status == 401, "{ended:?}");
+        assert_eq!(cluster.sql("SELECT count(problem) FROM tole.live"), set_aside.to_string());
+
+        cluster.sql("UPDATE tole.live SET due_at = now()");
+        work_off(&store).await;
+        assert_eq!(cluster.sql("SELECT count(*) FROM tole.sessions WHERE status = 'done'"), "8");
+    }
+}
+
+#[tokio::test]
+#[ignore = "run by cargo xtask postgres"]
+async fn a_mission_is_not_finished_without_its_folder_or_its_tools() {
+    let cluster = Cluster::start();
+    let (store, toolkit) = (connect(&cluster, LONG_LEASE).await, Pay::default().toolkit().await);
+    let homeless = Session::create_or_open(&store, id("a"), Some(cluster.folder.join("gone")));
+    let prompt = vec![Content::Text("a".into())];
+    homeless.await.unwrap().submit(prompt, TurnOptions::default()).await.unwrap();
+    let events = work(&store, &payer(), &toolkit, till_idle()).finish().await;
+    assert!(events[1].contains("set aside: its tools work in"), "{events:?}");
+
+    let down = client(&Scripted::new(Step::status(503)));
+    down.start("b", &toolkit).session(session(&store, "b").await).await.unwrap_err();
+    let events = work_off(&store).await;
+    assert_eq!(events[1], "b: set aside: it began with tools that this worker lacks: pay");
+}
