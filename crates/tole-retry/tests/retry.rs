@@ -211,3 +211,10 @@ async fn abandoned_output_is_discarded_before_the_next_attempt() {
         ["Let", "Discard", "failed: dropped_stream", "Waiting", "WaitOver", "Done"]
     );
 }
+
+#[test]
+fn unavailable_means_anything_but_a_request_error() {
+    let is_unavailable =
+        |status| Classifier::default().is_unavailable(&ProviderError::from_status(status, ""));
+    assert_eq!([503, 501, 400].map(is_unavailable), [true, true, false]);
+}

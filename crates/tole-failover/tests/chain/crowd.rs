@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tole_failover::LinkStatus;
+use tole_failover::{ChainOptions, LinkStatus};
 use tole_testkit::Step;
 
 use crate::rig::*;
@@ -159,4 +159,23 @@ async fn a_reserve_with_a_bad_key_does_not_keep_the_gate_open() {
         );
     }
     assert!(rig.counts().iter().all(|count| *count <= 7), "{:?}", rig.counts());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sole_links_failure_carries_the_hint_that_another_call_got() {
+    let rig =
+        Rig::new([[Step::status(503).delay(secs(2)), Step::status(429).retry_after(secs(60))]]);
+    let results = rig.crowd(2).await;
+    let slow = results[0].as_ref().unwrap_err();
+    assert_eq!((slow.status, slow.retry_after), (503, Some(secs(58))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_lost_races_leave_a_link_whatever_leave_after_says() {
+    let rig =
+        Rig::with([Step::hang(), ok()], ChainOptions { leave_after: 9, ..Default::default() });
+    for _ in 0..3 {
+        rig.who().await;
+    }
+    assert_eq!(rig.counts(), [2, 3]);
 }

@@ -334,3 +334,37 @@ async fn a_links_own_retry_obeys_a_hint_that_another_call_got() {
     assert_eq!(Vec::from_iter(answers), ["b", "a"]);
     assert!(rig.links[0].starts()[2] - rig.links[0].starts()[1] >= secs(60));
 }
+
+fn diverting_overflows() -> ChainOptions {
+    ChainOptions { fail_over_on: vec![FailOverOn::ContextOverflow], ..Default::default() }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_link_in_cooldown_is_asked_last() {
+    let primary = vec![Step::status(503), ok(), Step::context_overflow()];
+    let rig =
+        Rig::with([primary, vec![ok(), Step::status(503)], vec![ok()]], diverting_overflows());
+    assert_eq!(rig.who().await, "b");
+    sleep(COOLDOWN / 2).await;
+    assert_eq!(rig.who().await, "c");
+    sleep(COOLDOWN / 2).await;
+    assert_eq!([rig.who().await, rig.who().await], ["a", "c"]);
+    assert_eq!(rig.links[1].count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_request_that_fits_no_reserve_sends_nobody_back_to_a_dead_primary() {
+    let reserve = vec![Step::context_overflow(), ok()];
+    let rig = Rig::with([vec![Step::status(503)], reserve], diverting_overflows());
+    rig.call().await.unwrap_err();
+    assert_eq!((rig.who().await, rig.counts()), ("b".into(), vec![1, 2]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn layers_around_a_chain_pass_its_route_on() {
+    let rig = Rig::new([Step::status(503), ok()]);
+    rig.who().await;
+    let paced = tole_failover::PacedProvider::new(rig.chain, Default::default());
+    let stack = tole_retry::RetryProvider::new(paced, Default::default());
+    assert_eq!(stack.last_route().unwrap().provider, "b");
+}

@@ -2,10 +2,11 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tole_failover::provider::{Delivery, Usage};
-use tole_failover::{ChainOptions, PacedProvider, Pacing};
+use tole_failover::provider::{Delivery, IgnoreEvents, Provider, Request, Transcript, Usage};
+use tole_failover::{ChainOptions, HedgeAfter, PacedProvider, Pacing};
 use tole_testkit::{Call, Script, Scripted, Step};
 
 use crate::rig::*;
@@ -124,4 +125,42 @@ async fn the_queue_of_a_sole_link_waits_out_a_short_hint_and_fails_on_a_long_one
         (last.delivery, last.retry_after, rig.counts()),
         (Delivery::Skipped, Some(secs(3600)), vec![1])
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_longest_hint_holds_and_is_not_waited_for_past_a_deadline() {
+    let limited = |hint, after| Step::status(429).retry_after(secs(hint)).delay(secs(after));
+    let link = Scripted::new([limited(10, 1), limited(30, 2), limited(5, 3), ok()]);
+    let (paced, transcript) = (PacedProvider::new(link, Pacing::default()), Transcript::new());
+    let began = Instant::now();
+    let call = |deadline: u64| {
+        let mut request = Request::new(&transcript);
+        request.deadline = Some(began + secs(deadline));
+        paced.call(request, &IgnoreEvents)
+    };
+    let _all_limited = tokio::join!(call(99), call(99), call(99));
+    assert_eq!(call(32).await.unwrap_err().retry_after, Some(secs(29)));
+    call(33).await.unwrap();
+    assert_eq!(began.elapsed(), secs(32));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_goes_at_once_reports_no_wait() {
+    let rig = paced([ok()], Pacing { rpm: NonZeroU32::new(60), ..Default::default() });
+    rig.call().await.unwrap();
+    assert_eq!(rig.take_events(), ["ask a", "fine"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_queue_of_a_link_that_is_left_for_silence_moves_at_once() {
+    let options = ChainOptions { hedge_after: HedgeAfter::Silence(secs(1)), ..Default::default() };
+    let limits = Pacing { rpm: NonZeroU32::new(2), ..Default::default() };
+    let links = vec![Scripted::new(Step::hang()), Scripted::new(ok())];
+    let rig = Rig::of(links, options, |index, link| {
+        Arc::new(PacedProvider::new(link, if index == 0 { limits } else { Pacing::default() }))
+    });
+    let began = Instant::now();
+    assert!(rig.crowd(10).await.iter().all(Result::is_ok));
+    // The second race is lost a second after the second request's turn.
+    assert_eq!((began.elapsed(), rig.counts()), (Duration::from_millis(31_500), vec![2, 10]));
 }

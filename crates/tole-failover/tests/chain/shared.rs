@@ -129,3 +129,33 @@ async fn a_healthy_chain_writes_nothing_and_a_damaged_store_only_loses_the_hint(
     }
     assert_eq!(links[0].count(), 4);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_running_process_follows_fresh_news_within_a_second_and_ignores_old() {
+    let (folder, links) = (tempfile::tempdir().unwrap(), [ok(), ok()].map(Scripted::new));
+    let rig = process(&links, folder.path());
+    let tell = |left_for: Option<Duration>| {
+        let outage = Outage { left_for, retry_after: None, kind: FailureKind::Server, status: 503 };
+        FileHealthStore::new(folder.path()).save(&links[0].info().origin, left_for.map(|_| outage));
+    };
+    assert_eq!(rig.who().await, "a");
+    for (left_for, before, after) in
+        [(Some(secs(200)), "a", "a"), (Some(secs(0)), "a", "b"), (None, "b", "a")]
+    {
+        tell(left_for);
+        assert_eq!(rig.who().await, before, "the store is not read for every call");
+        sleep(secs(30)).await;
+        assert_eq!(rig.who().await, after, "{left_for:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_is_shared_even_if_the_link_is_not_left() {
+    let folder = tempfile::tempdir().unwrap();
+    let links = [Scripted::new(Step::status(429).retry_after(secs(3600)))];
+    let health_store = Some(Arc::new(FileHealthStore::new(folder.path())) as _);
+    let options = ChainOptions { leave_after: 9, health_store, ..Default::default() };
+    Rig::of(links.to_vec(), options, |_, link| Arc::new(link)).call().await.unwrap_err();
+    process(&links, folder.path()).call().await.unwrap_err();
+    assert_eq!(links[0].count(), 1);
+}
