@@ -166,3 +166,15 @@ async fn a_resume_without_the_tool_keeps_the_call_waiting_and_the_system_prompt(
     client.start("more", &none()).session(session(&store).await).await.unwrap();
     assert_ne!(model.calls()[2].view.system, model.calls()[0].view.system);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_decision_that_nothing_waits_for_is_refused_and_not_dropped() {
+    let (client, model) = bare([Step::status(503), Step::text("Ok.")]);
+    let (store, answer) = (MemoryStore::new(), || Decision::Answer("Use staging.".into()));
+    client.start("go", &none()).session(session(&store).await).await.unwrap_err();
+    for run in [client.start("go", &none()), client.resume(session(&store).await, &none())] {
+        let refused = run.decide(answer()).await;
+        assert!(matches!(refused, Err(ClientError::Setup(SetupError::NothingToDecide))));
+    }
+    assert_eq!(model.count(), 1);
+}

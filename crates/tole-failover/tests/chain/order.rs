@@ -368,3 +368,10 @@ async fn layers_around_a_chain_pass_its_route_on() {
     let stack = tole_retry::RetryProvider::new(paced, Default::default());
     assert_eq!(stack.last_route().unwrap().provider, "b");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sole_links_refusal_stays_a_reply() {
+    let options = ChainOptions { fail_over_on: vec![FailOverOn::Refusal], ..Default::default() };
+    let rig = Rig::with([Step::text("No.").stop(Stop::Refusal)], options);
+    assert_eq!(rig.call().await.unwrap().stop, Stop::Refusal);
+}
