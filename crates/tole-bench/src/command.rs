@@ -58,9 +58,12 @@ pub fn on_session(
         SessionCommand::Run => {
             (&["run", "--session", SESSION, texts::PROMPT], 1, texts::ANSWER.into())
         }
-        SessionCommand::Resume => {
-            (&["resume", SESSION, "--max-steps", "100000"], 1, texts::ANSWER.into())
-        }
+        // The empty file says that it is meant to go on without the session's tool.
+        SessionCommand::Resume => (
+            &["resume", SESSION, "--max-steps", "100000", "--config", "/dev/null"],
+            1,
+            texts::ANSWER.into(),
+        ),
         SessionCommand::Usage => (&["usage", SESSION, "--json"], 0, format!("\"steps\":{steps},")),
         SessionCommand::Show => (&["show", SESSION], 0, texts::ANSWER.into()),
     };
