@@ -35,6 +35,7 @@ async fn a_version_1_session_opens_whole_and_goes_on() {
 
     let session = session(&store).await;
     assert_eq!(session.working_dir(), Some("/srv/project".as_ref()));
+    assert_eq!(session.missing_tools(&none()), ["look"]);
     let (client, model) = bare(Step::text("Announced."));
     let result = client.resume(session, &none()).await.unwrap();
     let texts = Vec::from_iter(result.transcript.iter().map(Message::text));

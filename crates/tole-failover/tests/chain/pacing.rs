@@ -164,3 +164,16 @@ async fn the_queue_of_a_link_that_is_left_for_silence_moves_at_once() {
     // The second race is lost a second after the second request's turn.
     assert_eq!((began.elapsed(), rig.counts()), (Duration::from_millis(31_500), vec![2, 10]));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_wrong_estimate_is_still_made_up_for_after_the_first_minute() {
+    // One reply is thirty times the usual size, and takes half a minute's tokens.
+    let script =
+        |call: &Call<'_>| ok().usage(Usage::new(10, if call.number() == 150 { 2990 } else { 90 }));
+    let rig = paced([script], Pacing { tpm: NonZeroU64::new(6000), ..Default::default() });
+    for _ in 0..152 {
+        rig.call().await.unwrap();
+    }
+    let starts = rig.links[0].starts();
+    assert!(starts[150] - starts[149] < secs(2) && starts[151] - starts[150] > secs(30));
+}
