@@ -1,7 +1,6 @@
 //! Opening connections: TCP, a proxy's tunnel and TLS.
 
 use std::cell::Cell;
-use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,15 +8,15 @@ use std::time::Duration;
 
 use http::Uri;
 use http::uri::Scheme;
-use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::Intercept;
 use tole_provider::ProviderError;
 use tower_service::Service;
 
 use crate::proxy::Proxies;
+use crate::socket::{BoxError, Socket};
 use crate::tls::Tls;
 use crate::{Timeouts, failure};
 
@@ -25,8 +24,6 @@ use crate::{Timeouts, failure};
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 const KEEPALIVE_PROBES: u32 = 3;
-
-type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 tokio::task_local! {
     /// The pool shows its connector only an address, so a request and the connection that it
@@ -94,8 +91,7 @@ impl Connector {
         };
         let to_proxy = HttpsConnector::from((tcp.clone(), tls.config_for_proxy().await?));
         if !secure {
-            let socket = Socket::open(to_proxy, proxy.uri().clone()).await?;
-            return Ok(Socket { forwards: true, ..socket });
+            return Socket::open(to_proxy, proxy.uri().clone()).await.map(Socket::forwarding);
         }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
         if let Some(credentials) = proxy.basic_auth() {
@@ -119,79 +115,5 @@ impl Service<Uri> for Connector {
         Box::pin(
             self.clone().open_within(uri, timeout.unwrap_or(Timeouts::default().connect_timeout)),
         )
-    }
-}
-
-trait Io: Read + Write + Connection + Send + Unpin {}
-
-impl<T: Read + Write + Connection + Send + Unpin> Io for T {}
-
-/// Any kind of connection. It is boxed so that a plain one does not pay for the size of TLS.
-pub(crate) struct Socket {
-    io: Box<dyn Io>,
-    /// Whether the peer is a proxy that needs whole URLs.
-    forwards: bool,
-}
-
-impl Socket {
-    async fn open<S>(mut service: S, uri: Uri) -> Result<Self, BoxError>
-    where
-        S: Service<Uri, Response: Io + 'static, Error: Into<BoxError>>,
-    {
-        std::future::poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
-        let io = service.call(uri).await.map_err(Into::into)?;
-        Ok(Self { io: Box::new(io), forwards: false })
-    }
-}
-
-impl Connection for Socket {
-    fn connected(&self) -> Connected {
-        // Made afresh: the addresses that TCP adds would be copied into every response.
-        let connected = Connected::new().proxy(self.forwards);
-        if self.forwards {
-            // Some proxies, tinyproxy among them, close after each response without saying so.
-            connected.poison();
-        }
-        if self.io.connected().is_negotiated_h2() { connected.negotiated_h2() } else { connected }
-    }
-}
-
-impl Read for Socket {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: ReadBufCursor<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.io).poll_read(cx, buf)
-    }
-}
-
-impl Write for Socket {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut *self.io).poll_write(cx, buf)
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut *self.io).poll_write_vectored(cx, bufs)
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        self.io.is_write_vectored()
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.io).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.io).poll_shutdown(cx)
     }
 }

@@ -8,6 +8,7 @@ mod failure;
 mod options;
 mod proxy;
 mod response;
+mod socket;
 mod sse;
 mod tls;
 

@@ -11,6 +11,7 @@ mod limits;
 mod random;
 mod rendering;
 mod secrets;
+mod sending;
 mod targets;
 
 use std::sync::Arc;

@@ -1,0 +1,111 @@
+//! An open connection of any kind, as the pool sees it.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use http::Uri;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::TokioIo;
+use tokio::io::BufWriter;
+use tower_service::Service;
+
+/// How many bytes of HTTP/2 frames are gathered at most before they are encrypted and sent.
+const GATHERED: usize = 128 << 10;
+
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+pub(crate) trait Io: Read + Write + Send + Unpin {}
+
+impl<T: Read + Write + Send + Unpin> Io for T {}
+
+pub(crate) struct Socket {
+    /// Boxed, so that a plain connection does not pay for the size of TLS.
+    io: Box<dyn Io>,
+    is_h2: bool,
+    /// Whether the peer is a proxy that needs whole URLs.
+    forwards: bool,
+    has_new_frames: bool,
+}
+
+impl Socket {
+    pub(crate) async fn open<S>(mut service: S, uri: Uri) -> Result<Self, BoxError>
+    where
+        S: Service<Uri, Response: Io + Connection + 'static, Error: Into<BoxError>>,
+    {
+        std::future::poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
+        let io = service.call(uri).await.map_err(Into::into)?;
+        let is_h2 = io.connected().is_negotiated_h2();
+        let mut io: Box<dyn Io> = Box::new(io);
+        if is_h2 {
+            io = Box::new(TokioIo::new(BufWriter::with_capacity(GATHERED, TokioIo::new(io))));
+        }
+        Ok(Self { io, is_h2, forwards: false, has_new_frames: false })
+    }
+
+    pub(crate) fn forwarding(self) -> Self {
+        Self { forwards: true, ..self }
+    }
+}
+
+impl Connection for Socket {
+    fn connected(&self) -> Connected {
+        // Made afresh: the addresses that TCP adds would be copied into every response.
+        let connected = Connected::new().proxy(self.forwards);
+        if self.forwards {
+            // Some proxies, tinyproxy among them, close after each response without saying so.
+            connected.poison();
+        }
+        if self.is_h2 { connected.negotiated_h2() } else { connected }
+    }
+}
+
+impl Read for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: ReadBufCursor<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.io).poll_read(cx, buf)
+    }
+}
+
+impl Write for Socket {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.has_new_frames = self.is_h2;
+        Pin::new(&mut *self.io).poll_write(cx, buf)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bufs: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.has_new_frames = self.is_h2;
+        Pin::new(&mut *self.io).poll_write_vectored(cx, bufs)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.io.is_write_vectored()
+    }
+
+    /// h2 flushes after every frame, which would cost a system call for a request's headers and one
+    /// for each 16 KiB of its body. So frames wait for a flush that brings no new one. h2 flushes
+    /// whenever its task runs, and the wake-up sees to it that it runs.
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if std::mem::take(&mut self.has_new_frames) {
+            cx.waker().wake_by_ref();
+            return Poll::Ready(Ok(()));
+        }
+        Pin::new(&mut *self.io).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut *self.io).poll_shutdown(cx)
+    }
+}
