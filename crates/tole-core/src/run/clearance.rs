@@ -44,16 +44,15 @@ impl Driver {
         call: ToolCall,
         state: CallState,
     ) -> Result<Option<Cleared>, Halt> {
-        let id = call.id.clone();
         let (call, tool) = match (self.inspect(call).await?, &state) {
             (Ok((call, tool)), CallState::Started) if tool.idempotent => (call, tool),
             (_, CallState::Started) => {
-                self.record_result(index, ToolResult::unknown(id));
+                self.record_result(index, ToolResult::unknown(""));
                 return Ok(None);
             }
             (Ok(passed), _) => passed,
             (Err(problem), _) => {
-                self.record_result(index, ToolResult::error(id, problem));
+                self.record_result(index, ToolResult::error("", problem));
                 return Ok(None);
             }
         };
@@ -116,26 +115,25 @@ impl Driver {
     }
 
     pub(super) fn record_decision(&mut self, index: usize, decision: Decision) {
-        let Some((call, state)) = self.journal.mission.call(index) else { return };
-        let id = call.id.clone();
+        let Some((_, state)) = self.journal.mission.call(index) else { return };
         let result = match (matches!(state, CallState::AwaitsAnswer(_)), decision) {
             (false, Decision::Approve) => {
                 return self.journal.record(Entry::Approve(CallMark { at: now(), call: index }));
             }
-            (false, Decision::Deny) => ToolResult::error(id, "Not run: a person denied this call."),
+            (false, Decision::Deny) => ToolResult::error("", "Not run: a person denied this call."),
             (false, Decision::Answer(text)) => {
-                ToolResult::error(id, format!("Not run. A person said: {text}"))
+                ToolResult::error("", format!("Not run. A person said: {text}"))
             }
-            (true, Decision::Approve) => ToolResult::ok(id, "A person approved."),
-            (true, Decision::Deny) => ToolResult::error(id, "A person denied this."),
-            (true, Decision::Answer(text)) => ToolResult::ok(id, text),
+            (true, Decision::Approve) => ToolResult::ok("", "A person approved."),
+            (true, Decision::Deny) => ToolResult::error("", "A person denied this."),
+            (true, Decision::Answer(text)) => ToolResult::ok("", text),
         };
         self.record_result(index, result);
     }
 
+    /// Gives the result its call's id, whatever it had: a hook may have changed it.
     pub(super) fn record_result(&mut self, index: usize, mut result: ToolResult) {
         let Some((call, _)) = self.journal.mission.call(index) else { return };
-        // A hook may have changed it, and a result must answer its call.
         result.call_id.clone_from(&call.id);
         cap(&mut result.content, self.kit.max_result_bytes);
         let finished = || RunEvent::ToolFinished {

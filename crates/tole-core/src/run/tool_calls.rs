@@ -19,6 +19,7 @@ use crate::{Halt, RunEvent, Status, Tool, ToolContext, ToolError, Veto};
 
 /// How a call that started came to an end.
 enum Ending {
+    /// It gets its call's id when it is recorded.
     Result(ToolResult),
     Question(String),
     /// The run was interrupted before the task began. The call keeps its mark for a resume to judge.
@@ -40,18 +41,18 @@ impl Driver {
         loop {
             let may_start = interrupted.is_ok() && !self.interrupt.is_draining();
             let free_slots = if may_start { self.kit.max_parallel - running.len() } else { 0 };
-            let starting: Vec<_> = queue.drain(..free_slots.min(queue.len())).collect();
-            for cleared in &starting {
+            let starting = ..free_slots.min(queue.len());
+            for cleared in queue.range(starting) {
                 self.journal.record(Entry::ToolStart(CallMark { at: now(), call: cleared.index }));
             }
             // One sync covers the results that came in and the marks of the calls that take their slots.
             self.journal.log.sync().await?;
             interrupted = interrupted.and_then(|()| self.interrupt.check());
             if let Err(halt) = interrupted {
-                self.never_started(starting);
+                self.never_started(queue.drain(starting));
                 return Err(halt.into());
             }
-            for cleared in starting {
+            for cleared in queue.drain(starting) {
                 self.listeners
                     .emit(|| RunEvent::ToolStarted { call: Box::new(cleared.call.clone()) });
                 running.spawn(self.task(cleared, stop.child_token()));
@@ -94,7 +95,7 @@ impl Driver {
     }
 
     /// Calls that were marked just as the run was interrupted must not pass for ones that may have run.
-    fn never_started(&mut self, marked: Vec<Cleared>) {
+    fn never_started(&mut self, marked: impl Iterator<Item = Cleared>) {
         for Cleared { index, call, tool } in marked {
             if !tool.idempotent {
                 self.record_result(
@@ -125,7 +126,6 @@ impl Driver {
         let (setup, timeout, span) =
             (Arc::clone(&self.setup), self.kit.timeout, spans::tool(&call));
         async move {
-            let id = call.id.clone();
             let ending = AssertUnwindSafe(execute(&tool, call, context, timeout, &setup))
                 .catch_unwind()
                 .await;
@@ -135,7 +135,7 @@ impl Driver {
                     .map(String::as_str)
                     .or(panic.downcast_ref().copied());
                 Ending::Result(ToolResult::error(
-                    id,
+                    "",
                     format!("The tool panicked: {}", message.unwrap_or("no message")),
                 ))
             });

@@ -1,6 +1,6 @@
 //! From a base URL, as people paste it, to the address of a style's endpoint.
 
-use http::Uri;
+use http::{HeaderValue, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::failure::Secrets;
@@ -77,6 +77,12 @@ impl Endpoint {
             url = format!("{url}?{}", query.join("&"));
         }
         url.parse().map_err(|_| TargetError::BaseUrl("is not a valid URL"))
+    }
+
+    /// hyper would otherwise spell it out for each request. TLS may bring HTTP/2, which takes none.
+    pub(super) fn host_header(&self) -> Option<HeaderValue> {
+        let host = self.authority.strip_suffix(":80").unwrap_or(&self.authority);
+        host.parse().ok().filter(|_| self.scheme == "http")
     }
 
     pub(super) fn has_key_parameter(&self) -> bool {

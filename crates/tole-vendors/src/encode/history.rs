@@ -9,7 +9,9 @@ use crate::json::Json;
 
 /// hyper writes at most 64 buffers per system call, so many small ones are slow; and a larger tail
 /// costs more to copy while a request still holds it.
-const BLOCK: usize = 128 << 10;
+const BLOCK: usize = 256 << 10;
+/// The tail grows in few large steps, since each copies it and spare room is never touched.
+const GROWTH: usize = 8;
 /// Room for the syntax around a message.
 const SYNTAX: usize = 96;
 
@@ -65,7 +67,7 @@ impl History {
             let results =
                 &rest[..rest.iter().take_while(|m| matches!(m, Message::Tool(_))).count()];
             let weight = message.weight() + results.iter().map(Message::weight).sum::<usize>();
-            writer.json.0.reserve(weight + weight / 8 + SYNTAX);
+            self.make_room(&mut writer.json.0, weight + weight / 8 + SYNTAX);
             match message {
                 Message::User(contents) => writer.user(contents),
                 Message::Assistant(reply)
@@ -83,12 +85,20 @@ impl History {
                 }
             }
             self.encoded += 1 + results.len();
-            if writer.json.0.len() >= BLOCK {
-                self.full.push(std::mem::take(&mut writer.json.0).into_boxed_slice().into());
-            }
         }
         self.turns = writer.turns;
         self.tail = writer.json.0.into();
+    }
+
+    fn make_room(&mut self, tail: &mut Vec<u8>, wanted: usize) {
+        if tail.capacity() - tail.len() >= wanted {
+            return;
+        }
+        if tail.len() >= BLOCK / 2 {
+            self.full.push(std::mem::take(tail).into());
+        }
+        let size = if self.full.is_empty() { BLOCK.min(tail.len() * GROWTH) } else { BLOCK };
+        tail.reserve_exact(wanted.max(size - tail.len()));
     }
 }
 

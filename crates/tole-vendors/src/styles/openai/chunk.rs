@@ -50,7 +50,7 @@ pub(super) struct Delta<'a> {
     #[serde(borrow)]
     pub(super) refusal: Option<Box<Str<'a>>>,
     #[serde(borrow)]
-    pub(super) tool_calls: Option<Box<[CallDelta<'a>]>>,
+    pub(super) tool_calls: Option<Vec<CallDelta<'a>>>,
     pub(super) reasoning_details: Option<Box<[Detail]>>,
 }
 

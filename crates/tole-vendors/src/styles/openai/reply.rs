@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tole_provider::{Event, Part, ProviderError, Stop};
 
-use super::chunk::{CallDelta, Chunk, Contents, Delta, Detail};
+use super::chunk::{CallDelta, Chunk, Contents, Delta, Detail, Function};
 use crate::decode::{Draft, Fault, Flow, Kind, Reader, Sink, stopped_by};
 use crate::json::{self, Json, or_empty};
 
@@ -105,8 +105,8 @@ impl ChatReader {
             "" => self.think(REASONING, or_empty(&delta.reasoning), sink)?,
             thought => self.think(REASONING_CONTENT, thought, sink)?,
         }
-        for detail in delta.reasoning_details.take().into_iter().flatten() {
-            self.detail(detail, whole, sink)?;
+        if let Some(details) = delta.reasoning_details.take() {
+            details.into_iter().try_for_each(|detail| self.detail(detail, whole, sink))?;
         }
         if let Some(contents) = &delta.content {
             self.contents(contents, Kind::Text, sink)?;
@@ -114,12 +114,7 @@ impl ChatReader {
         let refusal = or_empty(&delta.refusal);
         sink.draft.refused |= !refusal.is_empty();
         sink.extend(Kind::Text, refusal)?;
-        delta
-            .tool_calls
-            .take()
-            .into_iter()
-            .flatten()
-            .try_for_each(|call| self.call(call, whole, sink))
+        delta.tool_calls.iter().flatten().try_for_each(|call| self.call(call, whole, sink))
     }
 
     fn contents(
@@ -192,12 +187,13 @@ impl ChatReader {
 
     fn call(
         &mut self,
-        delta: CallDelta<'_>,
+        delta: &CallDelta<'_>,
         whole: bool,
         sink: &mut Sink<'_>,
     ) -> Result<(), Fault> {
         let index = delta.index.map(Draft::check_index).transpose()?;
-        let function = delta.function.unwrap_or_default();
+        let no_function = Function::default();
+        let function = delta.function.as_ref().unwrap_or(&no_function);
         let (id, name) = (or_empty(&delta.id), or_empty(&function.name));
         let arguments = json::arguments(function.arguments)?;
         let current = match index {
@@ -221,8 +217,10 @@ impl ChatReader {
         };
         sink.name_call(part, id, name)?;
         sink.append(part, &arguments)?;
-        if let Some(signature) =
-            delta.extra_content.and_then(|extra| extra.google?.thought_signature)
+        if let Some(signature) = delta
+            .extra_content
+            .as_ref()
+            .and_then(|extra| extra.google.as_ref()?.thought_signature.clone())
         {
             sink.draft.set_state(part, signature)?;
         }
