@@ -39,7 +39,7 @@ pub use styles::responses::ResponsesProvider;
 pub use {
     config::{
         KeyFn, KeyHeader, Quirks, Reasoning, ReasoningSwitch, Style, Target, TargetError,
-        Temperature, VENDORS, Vendor, WireOptions,
+        Temperature, VENDORS, Vendor, WireOptions, may_hold_credentials,
     },
     decode::Decoder,
     tole_http::{HttpClient, Limits, Timeouts},

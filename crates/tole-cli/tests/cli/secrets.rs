@@ -137,16 +137,19 @@ fn a_url_given_in_the_wrong_place_is_not_repeated() {
 #[test]
 fn the_resume_line_asks_for_a_url_that_it_cannot_repeat() {
     let (server, home) = (Server::start(Step::status(400)), Home::new());
-    let url = format!("{}/v1?key={MARK}", server.url());
-    let ran = home.tole("run go").env("TOLE_BASE_URL", url).env("TOLE_MODEL", "m").exits(1);
-    assert!(!ran.stderr.contains(MARK));
-    home.command("sh")
-        .args(["-c", crate::resume_line(&ran)])
-        .output()
-        .map(|output| {
-            assert!(
-                String::from_utf8_lossy(&output.stderr).contains("TOLE_BASE_URL: set it as before")
-            );
-        })
-        .unwrap();
+    for path in [format!("v1?key={MARK}"), format!("{MARK}0123456789ab/v1")] {
+        let url = format!("{}/{path}", server.url());
+        let ran = home.tole("run go").env("TOLE_BASE_URL", url).env("TOLE_MODEL", "m").exits(1);
+        assert!(!ran.stderr.contains(MARK));
+        home.command("sh")
+            .args(["-c", crate::resume_line(&ran)])
+            .output()
+            .map(|output| {
+                assert!(
+                    String::from_utf8_lossy(&output.stderr)
+                        .contains("TOLE_BASE_URL: set it as before")
+                );
+            })
+            .unwrap();
+    }
 }

@@ -11,7 +11,7 @@ const SHORTEST: usize = 4;
 const KEY_PREFIXES: [&str; 4] = ["sk-", "gsk_", "xai-", "AIza"];
 const REDACTED: &str = "[redacted]";
 
-/// What must not be repeated: a key, a URL's credentials and query values, header values.
+/// What must not be repeated: a key, header values, and a URL's credentials, tokens and query values.
 #[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
 

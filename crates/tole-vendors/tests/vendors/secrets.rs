@@ -13,9 +13,19 @@ const KEY: &str = "Zq7hunter2Xw9Lm3/Kp5+Rt8Vb1n";
 async fn no_secret_reaches_an_error_or_a_debug_print() {
     let echo = format!(
         "Bad key {KEY}, Bearer {KEY}. Zq7h...Vb1n Zq7****1n ends in Vb1n; has hunter2Xw9. \
-         Saw /v1?token=que%72ysecret querysecret, me:p@ssword bWU6cEBzc3dvcmQ= tenant-secret."
+         Saw /gateway/0f3c9a7be41d52c8/v1?token=que%72ysecret querysecret, me:p@ssword bWU6cEBzc3dvcmQ= tenant-secret."
     );
-    let leaks = ["Zq7", "hunter2", "Vb1n", "Kp5", "ysecret", "ssword", "bWU6c", "tenant-secret"];
+    let leaks = [
+        "Zq7",
+        "hunter2",
+        "Vb1n",
+        "Kp5",
+        "ysecret",
+        "ssword",
+        "bWU6c",
+        "tenant-secret",
+        "0f3c9a7b",
+    ];
     let fault = Step::status(401).message(&echo).header("x-request-id", KEY);
     for step in [
         fault.clone(),
@@ -25,7 +35,10 @@ async fn no_secret_reaches_an_error_or_a_debug_print() {
     ] {
         let server = Server::start(step);
         for (mode, mut target) in modes(&server) {
-            target.base_url = format!("http://me:p%40ssword@{}?token=que%72ysecret", server.addr());
+            target.base_url = format!(
+                "http://me:p%40ssword@{}/gateway/0f3c9a7be41d52c8/v1?token=que%72ysecret",
+                server.addr()
+            );
             target.api_key = KEY.into();
             target.wire.headers.push(("x-tenant".into(), "tenant-secret".into()));
             let provider = connect(target.clone());
