@@ -6,8 +6,9 @@ use std::pin::pin;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use tokio::process::Command;
 use tole_core::{ToolContext, ToolError};
 
 use crate::exit::Exit;
@@ -41,7 +42,7 @@ impl CommandTool {
     ) -> Result<String, ToolError> {
         let mut group = self.spawn(context)?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let status = converse(&mut group.leader, json, &mut stdout, &mut stderr).await?;
+        let status = converse(group.0.inner_mut(), json, &mut stdout, &mut stderr).await?;
         let (stdout, stderr) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
         if status.success() {
             return Ok(stdout.into_owned());
@@ -68,25 +69,30 @@ impl CommandTool {
         if let Some(folder) = folder {
             command.current_dir(folder).env("PWD", folder);
         }
+        let mut command = CommandWrap::from(command);
+        // Away from the terminal, a prompt for a password fails instead of waiting. Leaving it takes
+        // a full `fork`, which is slow in a large process, so only a tool that would have one does.
         #[cfg(unix)]
-        command.process_group(0);
-        let leader = command.kill_on_drop(true).spawn().map_err(|error| {
+        match std::fs::File::open("/dev/tty") {
+            Ok(_) => command.wrap(process_wrap::tokio::ProcessSession),
+            Err(_) => command.wrap(process_wrap::tokio::ProcessGroup::leader()),
+        };
+        command.spawn().map(Group).map_err(|error| {
             let place =
                 folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
             ToolError::Failed(format!("Cannot start {}{place}: {error}", program.display()))
-        })?;
-        Ok(Group { id: leader.id(), leader })
+        })
     }
 }
 
 /// Writes and reads at once, since a program may fill its output pipe before it reads.
 async fn converse(
-    child: &mut Child,
+    child: &mut dyn ChildWrapper,
     input: &str,
     stdout: &mut Vec<u8>,
     stderr: &mut Vec<u8>,
 ) -> Result<ExitStatus, ToolError> {
-    let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let (stdin, out, err) = (child.stdin().take(), child.stdout().take(), child.stderr().take());
     let write = async {
         if let Some(mut stdin) = stdin {
             let line = format!("{input}\n");
@@ -120,19 +126,10 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>, output: &mut Vec<u8>) -> Res
 }
 
 /// A program and all that it has started, which end when this is dropped.
-struct Group {
-    leader: Child,
-    #[cfg_attr(not(unix), allow(dead_code))]
-    id: Option<u32>,
-}
+struct Group(Box<dyn ChildWrapper>);
 
-#[cfg(unix)]
 impl Drop for Group {
     fn drop(&mut self) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-
-        if let Some(id) = self.id.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _may_be_empty = kill_process_group(id, Signal::KILL);
-        }
+        let _may_be_empty = self.0.start_kill();
     }
 }

@@ -9,8 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, Command};
+use tokio::process::{ChildStderr, ChildStdin, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -24,9 +25,7 @@ const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
 
 /// A program and all that it has started, which end when this is dropped.
 pub(crate) struct Process {
-    leader: Child,
-    #[cfg_attr(not(unix), allow(dead_code))]
-    group: Option<u32>,
+    group: Box<dyn ChildWrapper>,
     stderr: Arc<Mutex<VecDeque<u8>>>,
     /// Its sender is dropped at the end of standard error.
     listening: watch::Receiver<()>,
@@ -43,11 +42,13 @@ impl Process {
         if let Some(folder) = &program.cwd {
             command.current_dir(folder);
         }
+        let mut command = CommandWrap::from(command);
+        // With no terminal, a prompt for a password fails instead of waiting.
         #[cfg(unix)]
-        command.process_group(0);
-        let mut leader = command.kill_on_drop(true).spawn()?;
+        command.wrap(process_wrap::tokio::ProcessSession);
+        let mut group = command.spawn()?;
         let (Some(stdout), Some(stdin), Some(pipe)) =
-            (leader.stdout.take(), leader.stdin.take(), leader.stderr.take())
+            (group.stdout().take(), group.stdin().take(), group.stderr().take())
         else {
             return Err(io::Error::other("it has no pipes"));
         };
@@ -55,7 +56,7 @@ impl Process {
         tokio::spawn(keep_tail(pipe, Arc::clone(&stderr), listener));
         let stdout = LineLimit::new(stdout);
         let flooded = Arc::clone(&stdout.exceeded);
-        Ok((Self { group: leader.id(), leader, stderr, listening, flooded }, stdout, stdin))
+        Ok((Self { group, stderr, listening, flooded }, stdout, stdin))
     }
 
     /// The end of its standard error, where a server that fails says why.
@@ -74,7 +75,7 @@ impl Process {
     }
 
     pub(crate) async fn wait(&mut self) {
-        let _ended_either_way = self.leader.wait().await;
+        let _ended_either_way = self.group.inner_mut().wait().await;
     }
 }
 
@@ -92,11 +93,8 @@ async fn keep_tail(
     }
 }
 
-#[cfg(unix)]
 impl Drop for Process {
     fn drop(&mut self) {
-        let group = self.group.and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
-        let _may_be_empty = group
-            .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::KILL));
+        let _may_be_empty = self.group.start_kill();
     }
 }

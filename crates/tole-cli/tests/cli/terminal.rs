@@ -133,3 +133,14 @@ fn control_characters_drive_no_terminal_and_no_report() {
         "a pipe gets it whole"
     );
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_tool_that_prompts_on_the_terminal_fails_instead_of_waiting() {
+    let server = caller("t", "{}");
+    let home = Home::with(provider(&server) + &tool("t", "read -r password < /dev/tty"));
+    let mut command = home.command("setsid");
+    command.args(["--ctty", "--wait", env!("CARGO_BIN_EXE_tole"), "run", "go"]);
+    let screen = Terminal::run(command).exits(0);
+    assert!(screen.contains("/dev/tty"), "{screen}");
+}
