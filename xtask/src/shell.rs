@@ -14,6 +14,12 @@ pub(crate) fn root() -> &'static Path {
 pub(crate) fn cargo(words: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(words.split_whitespace()).current_dir(root());
+    // `cargo run` describes xtask in variables that ring's build script watches. Passed on, they would
+    // rebuild all that depends on ring whenever this cargo and another took turns.
+    let describes_xtask =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(describes_xtask).for_each(|name| _ = command.env_remove(name));
     command
 }
 
@@ -37,4 +43,13 @@ fn describe(command: &Command) -> String {
     let program = Path::new(command.get_program()).file_name().unwrap_or_default();
     let words = [program].into_iter().chain(command.get_args());
     words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn cargo_is_not_told_of_the_package_that_runs_it() {
+        let cargo = super::cargo("build");
+        assert!(cargo.get_envs().any(|change| change == ("CARGO_MANIFEST_DIR".as_ref(), None)));
+    }
 }
