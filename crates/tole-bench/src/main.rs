@@ -5,6 +5,7 @@ mod clients;
 mod command;
 mod docs;
 mod measure;
+mod profile;
 mod results;
 mod script;
 mod server;
@@ -106,11 +107,11 @@ fn compare(options: &Options, bench: &mut Bench, results: &mut Results) -> anyho
         let mut clients = workload.clients.clone();
         clients.retain(|client| options.clients.is_empty() || options.clients.contains(client));
         eprintln!("measuring {}", workload.name);
-        let figures = bench.measure(workload.source, &clients)?;
         if let Some(profile) = &options.perf {
-            return measure::print_profile(profile);
+            bench.measure(profile::lengthen(workload.source), &clients)?;
+            return profile::print(profile);
         }
-        results.record(workload.name, figures)?;
+        results.record(workload.name, bench.measure(workload.source, &clients)?)?;
     }
     let rows: Vec<_> = workloads.iter().map(|workload| results.row(workload)).collect();
     println!("{}", table::markdown(&rows, !options.saved));
@@ -141,7 +142,7 @@ fn go_wide(options: &Options, bench: &mut Bench, results: &mut Results) -> anyho
         }
     }
     if let Some(profile) = &options.perf {
-        return measure::print_profile(profile);
+        return profile::print(profile);
     }
     let table = wide::markdown(&cases, results);
     println!("{table}");

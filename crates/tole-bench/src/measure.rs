@@ -181,28 +181,3 @@ pub fn sample(mut client: Command, job: Job) -> anyhow::Result<Sample> {
 pub fn isolated(command: &mut Command) -> &mut Command {
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
 }
-
-/// Prints the share of each library, then the busiest functions, of which only a few of the kernel's.
-pub fn print_profile(profile: &Path) -> anyhow::Result<()> {
-    let report = |sort| {
-        let mut report = Command::new("perf");
-        output(
-            report.args(["report", "--stdio", "--quiet", "--sort", sort, "--input"]).arg(profile),
-        )
-    };
-    let (libraries, functions) = (report("dso")?, report("dso,symbol")?);
-    let (kernel, user): (Vec<_>, Vec<_>) = functions.lines().partition(|line| line.contains("[k]"));
-    let lines = libraries
-        .lines()
-        .take(4)
-        .chain(kernel.into_iter().take(6))
-        .chain(user.into_iter().take(40));
-    for line in lines {
-        println!(
-            "{}",
-            line.split_whitespace().filter(|word| *word != "-").collect::<Vec<_>>().join(" ")
-        );
-    }
-    println!("The whole profile: perf report --input {}", profile.display());
-    Ok(())
-}
