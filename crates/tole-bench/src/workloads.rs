@@ -33,16 +33,19 @@ pub fn calls(callers: usize, rounds: usize) -> Job {
 }
 
 pub fn all(quick: bool) -> Vec<Workload> {
-    use Client::{Curl, Floor, Genai, OtherToleCore, Rig, Tole};
+    use Client::{Curl, Floor, Genai, OtherToleCore, Rig, Tole, Toolnexus};
     use Goal::{Ahead, AtMost, OfFloor, OfPeer};
 
     let fewer = |rounds: usize| if quick { rounds.div_ceil(3) } else { rounds };
     let without = |left_out: &[Client]| -> Vec<_> {
         Client::LIBRARIES.into_iter().filter(|client| !left_out.contains(client)).collect()
     };
-    // tole-core 0.9 has no loop without a synced log. genai and rig alone need over half a minute for 1,000 steps.
+    // tole-core 0.9 has no loop without a synced log.
     let in_memory = without(&[OtherToleCore]);
-    let long = if quick { without(&[OtherToleCore, Genai, Rig]) } else { in_memory.clone() };
+    // A quick run leaves out the peers that take many seconds to come in far behind.
+    let long =
+        if quick { without(&[OtherToleCore, Genai, Rig, Toolnexus]) } else { in_memory.clone() };
+    let holders = without(if quick { &[OtherToleCore] } else { &[] });
 
     let job = |name, unit, job, metric, clients: &[Client], goals: &[Goal]| Workload {
         name,
@@ -106,7 +109,7 @@ pub fn all(quick: bool) -> Vec<Workload> {
             "KiB per open stream",
             held,
             Metric::HeldKib,
-            &Client::LIBRARIES,
+            &holders,
             &[OfPeer(1.0)],
         ),
         Workload {
