@@ -70,13 +70,9 @@ impl CommandTool {
             command.current_dir(folder).env("PWD", folder);
         }
         let mut command = CommandWrap::from(command);
-        // Away from the terminal, a prompt for a password fails instead of waiting. Leaving it takes
-        // a full `fork`, which is slow in a large process, so only a tool that would have one does.
+        // With no terminal, a prompt for a password fails instead of waiting.
         #[cfg(unix)]
-        match std::fs::File::open("/dev/tty") {
-            Ok(_) => command.wrap(process_wrap::tokio::ProcessSession),
-            Err(_) => command.wrap(process_wrap::tokio::ProcessGroup::leader()),
-        };
+        command.wrap(process_wrap::tokio::ProcessSession);
         command.spawn().map(Group).map_err(|error| {
             let place =
                 folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue};
 use serde::Serialize;
-use tole_core::vendors::may_hold_credentials;
 use tole_core::{PendingCall, SessionError, SessionId, Status, Timestamp, UsageReport};
 
+use crate::config::may_hold_credentials;
 use crate::view::{self, paint};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

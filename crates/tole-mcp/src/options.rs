@@ -104,6 +104,7 @@ impl McpOptions {
         let mut secrets: Vec<&str> = self.secrets.iter().map(String::as_str).collect();
         if let Transport::Http(Remote { url, headers, .. }) = &self.transport {
             secrets.extend(headers.iter().filter_map(|(_, value)| value.split_whitespace().last()));
+            secrets.extend(tole_core::vendors::path_tokens(url));
             let query = url.split_once('?').unwrap_or_default().1;
             secrets.extend(query.split('&').filter_map(|pair| pair.splitn(2, '=').last()));
         }

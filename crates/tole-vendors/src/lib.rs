@@ -25,7 +25,7 @@ mod json;
 #[cfg(feature = "_wire")]
 mod styles;
 
-pub use failure::classify;
+pub use failure::{classify, path_tokens};
 pub use http;
 #[cfg(feature = "anthropic")]
 pub use styles::anthropic::AnthropicProvider;
@@ -39,7 +39,7 @@ pub use styles::responses::ResponsesProvider;
 pub use {
     config::{
         KeyFn, KeyHeader, Quirks, Reasoning, ReasoningSwitch, Style, Target, TargetError,
-        Temperature, VENDORS, Vendor, WireOptions, may_hold_credentials,
+        Temperature, VENDORS, Vendor, WireOptions,
     },
     decode::Decoder,
     tole_http::{HttpClient, Limits, Timeouts},

@@ -3,10 +3,9 @@
 use std::path::{self, Path, PathBuf};
 
 use tole_core::SessionId;
-use tole_core::vendors::may_hold_credentials;
 
 use crate::args::Sources;
-use crate::config::{CHAIN_VARIABLES, given_path, variable};
+use crate::config::{CHAIN_VARIABLES, given_path, may_hold_credentials, variable};
 use crate::state::Place;
 
 /// It repeats all that chose this run's providers and store, except what may be secret.

@@ -19,6 +19,7 @@ use file::File;
 use input::read_file;
 pub(crate) use input::{given_path, has_unread_input, read_system_file, read_text, variable};
 use secrets::Secrets;
+pub(crate) use secrets::may_hold_credentials;
 use source::Source;
 use tole_core::http::{HttpClient, HttpOptions};
 use tole_core::{ClientOptions, NO_RETRIES, ToolkitOptions};

@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-use tole_core::vendors::{VENDORS, may_hold_credentials};
+use tole_core::vendors::{VENDORS, path_tokens};
 
 use super::file::File;
 
@@ -62,4 +62,9 @@ impl Secrets {
 fn has_user(text: &str) -> bool {
     let mut urls = text.split("://").skip(1);
     urls.any(|rest| rest.split(['/', ' ']).next().is_some_and(|authority| authority.contains('@')))
+}
+
+/// Whether a URL or a connection string is unfit to print.
+pub(crate) fn may_hold_credentials(url: &str) -> bool {
+    url.contains(['@', '?', '=']) || (url.contains("://") && path_tokens(url).next().is_some())
 }

@@ -137,10 +137,11 @@ fn a_url_given_in_the_wrong_place_is_not_repeated() {
 #[test]
 fn the_resume_line_asks_for_a_url_that_it_cannot_repeat() {
     let (server, home) = (Server::start(Step::status(400)), Home::new());
-    for path in [format!("v1?key={MARK}"), format!("{MARK}0123456789ab/v1")] {
+    let model = "meta-llama/Llama-3.1-8B-Instruct";
+    for path in [format!("v1?key={MARK}"), format!("{MARK}/v1")] {
         let url = format!("{}/{path}", server.url());
-        let ran = home.tole("run go").env("TOLE_BASE_URL", url).env("TOLE_MODEL", "m").exits(1);
-        assert!(!ran.stderr.contains(MARK));
+        let ran = home.tole("run go").env("TOLE_BASE_URL", url).env("TOLE_MODEL", model).exits(1);
+        assert!(!ran.stderr.contains(MARK) && crate::resume_line(&ran).contains(model));
         home.command("sh")
             .args(["-c", crate::resume_line(&ran)])
             .output()

@@ -61,6 +61,14 @@ async fn exchange(
         state.heard.extend(is_known.then(|| what.to_owned()));
         match what {
             _ if header("authorization: ") != KEY => (401, "text/plain", head.clone()),
+            _ if head.contains("/nowhere") => {
+                let error = json!({"code": -32000, "message": head.lines().next()});
+                (
+                    200,
+                    "application/json",
+                    json!({"jsonrpc": "2.0", "id": message["id"], "error": error}).to_string(),
+                )
+            }
             "initialize" => {
                 state.session += 1;
                 let info = json!({"name": "far", "version": "1"});
@@ -125,4 +133,11 @@ async fn a_failed_start_names_its_cause_and_no_key() {
         assert!(error.to_string().contains(cause), "{error}");
         assert!(!format!("{error:?}").contains("wrong-key"), "{error:?}");
     }
+}
+
+#[tokio::test]
+async fn a_key_in_the_path_is_not_repeated() {
+    let url = serve().await.0 + "/0f3c9a7be41d52c8/nowhere";
+    let error = McpServer::connect(options(url, KEY)).await.unwrap_err();
+    assert!(error.to_string().contains("/mcp/[redacted]/nowhere"), "{error}");
 }

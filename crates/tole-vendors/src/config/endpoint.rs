@@ -3,7 +3,7 @@
 use http::{HeaderValue, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::failure::Secrets;
+use crate::failure::{Secrets, path_tokens};
 use crate::{Style, TargetError, Vendor};
 
 const PATH_SEGMENT: &AsciiSet =
@@ -91,7 +91,7 @@ impl Endpoint {
 
     pub(super) fn add_secrets(&self, secrets: &mut Secrets) {
         self.credentials.iter().flat_map(|pair| pair.splitn(2, ':')).for_each(|s| secrets.add(s));
-        self.base.split('/').filter(|segment| is_token(segment)).for_each(|s| secrets.add(s));
+        path_tokens(&self.base).for_each(|token| secrets.add_suspected(token));
         for parameter in &self.query {
             let (name, value) = parameter.split_once('=').unwrap_or(("", parameter));
             if !PUBLIC_PARAMETERS.contains(&name) {
@@ -134,24 +134,6 @@ fn base_path(path: &str, style: Style, vendor: Option<&Vendor>) -> Result<String
         (None, Style::Gemini) => path.strip_suffix("/models").unwrap_or(path).to_owned(),
         (None, _) => path.to_owned(),
     })
-}
-
-/// Whether a URL or a connection string is unfit to print: it has a user, a query, a setting, or
-/// something like a key in its path.
-///
-/// ```
-/// use tole_vendors::may_hold_credentials;
-///
-/// assert!(may_hold_credentials("https://gateway.example/0f3c9a7be41d52c8/v1"));
-/// assert!(!may_hold_credentials("https://ai.example/openai/deployments/gpt-4o-2024-08-06"));
-/// ```
-pub fn may_hold_credentials(url: &str) -> bool {
-    url.contains(['@', '?', '=']) || url.split('/').skip(3).any(is_token)
-}
-
-/// Some gateways take their key in the path. A name there, such as a deployment's, has short words.
-fn is_token(segment: &str) -> bool {
-    segment.split(['-', '_', '.']).any(|word| word.len() >= 12 && word.contains(char::is_numeric))
 }
 
 fn decoded(text: &str) -> String {

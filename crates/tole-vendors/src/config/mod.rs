@@ -9,7 +9,6 @@ mod quirks;
 mod style;
 mod target;
 
-pub use endpoint::may_hold_credentials;
 pub use error::TargetError;
 pub(crate) use headers::Headers;
 pub use known::{VENDORS, Vendor};

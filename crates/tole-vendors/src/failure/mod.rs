@@ -11,6 +11,7 @@ pub(crate) use envelope::Envelope;
 use http::HeaderMap;
 pub(crate) use rules::rejects_state;
 pub(crate) use scrub::Secrets;
+pub use scrub::path_tokens;
 use tole_provider::{FailureKind, ProviderError};
 
 const REQUEST_ID_HEADERS: [&str; 4] =

@@ -8,18 +8,28 @@ const MAX_REQUEST_ID: usize = 128;
 const FRAGMENT: usize = 8;
 /// Vendors echo a key's last four characters. Anything shorter is an ordinary word as often as not.
 const SHORTEST: usize = 4;
+/// Anything shorter is not taken for a key by its looks alone.
+const SHORTEST_KEY: usize = 16;
 const KEY_PREFIXES: [&str; 4] = ["sk-", "gsk_", "xai-", "AIza"];
 const REDACTED: &str = "[redacted]";
 
 /// What must not be repeated: a key, header values, and a URL's credentials, tokens and query values.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets {
+    known: Vec<String>,
+    /// These may be mere names, whose parts are ordinary words, so they are removed only whole.
+    suspected: Vec<String>,
+}
 
 impl Secrets {
     pub(crate) fn add(&mut self, secret: &str) {
         if secret.len() >= SHORTEST {
-            self.0.push(secret.to_owned());
+            self.known.push(secret.to_owned());
         }
+    }
+
+    pub(crate) fn add_suspected(&mut self, token: &str) {
+        self.suspected.push(token.to_owned());
     }
 
     /// Makes an error fit to show: no secret, no control character, one line of bounded length.
@@ -31,8 +41,10 @@ impl Secrets {
 
     fn scrub(&self, text: &str, limit: usize) -> String {
         // A secret with spaces or punctuation spans words, so those go whole first.
-        let spanning = self.0.iter().filter(|secret| !secret.chars().all(in_word));
-        let text = spanning.fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
+        let spanning = self.known.iter().filter(|secret| !secret.chars().all(in_word));
+        let text = spanning
+            .chain(&self.suspected)
+            .fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED));
         let mut clean = String::new();
         for piece in text.split_inclusive(|c| !in_word(c)) {
             let word = piece.trim_end_matches(|c| !in_word(c));
@@ -56,10 +68,35 @@ impl Secrets {
 
     fn gives_away(&self, word: &str) -> bool {
         let masked = word.contains("***") && word.contains(|c: char| c.is_ascii_alphanumeric());
-        let key_shaped =
-            word.len() >= 16 && KEY_PREFIXES.iter().any(|start| word.starts_with(start));
-        masked || key_shaped || self.0.iter().any(|secret| quotes(word, secret))
+        masked || is_key_shaped(word) || self.known.iter().any(|secret| quotes(word, secret))
     }
+}
+
+/// The segments of a URL's path that look like keys, since some gateways take their key there.
+///
+/// ```
+/// use tole_vendors::path_tokens;
+///
+/// for key in ["0f3c9a7be41d52c8", "Xk3_9fQ2mZp-7LwR4tYb8_Nc", "sk-abcd-1234-efgh-5678"] {
+///     assert!(path_tokens(&format!("https://gateway.example/{key}/v1?a=b")).eq([key]));
+/// }
+/// assert_eq!(path_tokens("https://a1b2c3d4e5f6a7.example/deployments/gpt-4o-2024-08-06").count(), 0);
+/// ```
+pub fn path_tokens(url: &str) -> impl Iterator<Item = &str> {
+    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let host_and_path = after_scheme.split(['?', '#']).next().unwrap_or_default();
+    host_and_path.split('/').skip(1).filter(|segment| {
+        let mixes_case =
+            segment.contains(char::is_uppercase) && segment.contains(char::is_lowercase);
+        let is_long_number = |word: &str| word.len() >= 12 && word.contains(char::is_numeric);
+        (segment.len() >= SHORTEST_KEY && mixes_case)
+            || is_key_shaped(segment)
+            || segment.split(['-', '_', '.']).any(is_long_number)
+    })
+}
+
+fn is_key_shaped(word: &str) -> bool {
+    word.len() >= SHORTEST_KEY && KEY_PREFIXES.iter().any(|start| word.starts_with(start))
 }
 
 fn quotes(word: &str, secret: &str) -> bool {

@@ -104,3 +104,12 @@ async fn a_callback_gives_each_attempt_its_key() {
     );
     assert!(error.message.contains("sealed"));
 }
+
+#[tokio::test]
+async fn a_name_that_looks_like_a_token_hides_no_other_word() {
+    let message = "The deployment of gpt-4o-mini does not exist.";
+    let server = Server::start(Step::status(404).message(message));
+    let base_url = format!("{}/deployments/gpt-4o-mini-deployment01", server.url());
+    let error = ask(&connect(Target { base_url, ..offline(Style::OpenAI) })).await.unwrap_err();
+    assert_eq!(error.message, message);
+}
