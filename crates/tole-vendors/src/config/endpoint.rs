@@ -1,6 +1,6 @@
 //! From a base URL, as people paste it, to the address of a style's endpoint.
 
-use http::{HeaderValue, Uri};
+use http::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::failure::{Secrets, path_tokens};
@@ -77,12 +77,6 @@ impl Endpoint {
             url = format!("{url}?{}", query.join("&"));
         }
         url.parse().map_err(|_| TargetError::BaseUrl("is not a valid URL"))
-    }
-
-    /// hyper would otherwise spell it out for each request. TLS may bring HTTP/2, which takes none.
-    pub(super) fn host_header(&self) -> Option<HeaderValue> {
-        let host = self.authority.strip_suffix(":80").unwrap_or(&self.authority);
-        host.parse().ok().filter(|_| self.scheme == "http")
     }
 
     pub(super) fn has_key_parameter(&self) -> bool {

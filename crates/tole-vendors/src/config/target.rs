@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use http::Uri;
-use http::header::HOST;
 use ring::digest::{SHA256, digest};
 use tole_provider::{Origin, Provider, ProviderInfo, Request};
 
@@ -124,10 +123,7 @@ impl Target {
         let mut secrets = Secrets::default();
         endpoint.add_secrets(&mut secrets);
         let credentials = endpoint.credentials.as_deref();
-        let mut headers = Headers::new(self, quirks.key_header, credentials, &mut secrets)?;
-        if let Some(host) = endpoint.host_header() {
-            headers.fixed.entry(HOST).or_insert(host);
-        }
+        let headers = Headers::new(self, quirks.key_header, credentials, &mut secrets)?;
 
         let account = format!("{}\n{model}\n{key}", endpoint.uri(model, false)?);
         let hash = digest(&SHA256, account.as_bytes());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tole_provider::{Event, Part, ProviderError, Stop};
 
-use super::chunk::{CallDelta, Chunk, Contents, Delta, Detail, Function};
+use super::chunk::{CallDelta, Chunk, Contents, Delta, Detail};
 use crate::decode::{Draft, Fault, Flow, Kind, Reader, Sink, stopped_by};
 use crate::json::{self, Json, or_empty};
 
@@ -114,7 +114,8 @@ impl ChatReader {
         let refusal = or_empty(&delta.refusal);
         sink.draft.refused |= !refusal.is_empty();
         sink.extend(Kind::Text, refusal)?;
-        delta.tool_calls.iter().flatten().try_for_each(|call| self.call(call, whole, sink))
+        let calls = delta.tool_calls.take().unwrap_or_default();
+        calls.into_iter().try_for_each(|call| self.call(call, whole, sink))
     }
 
     fn contents(
@@ -187,13 +188,12 @@ impl ChatReader {
 
     fn call(
         &mut self,
-        delta: &CallDelta<'_>,
+        delta: CallDelta<'_>,
         whole: bool,
         sink: &mut Sink<'_>,
     ) -> Result<(), Fault> {
         let index = delta.index.map(Draft::check_index).transpose()?;
-        let no_function = Function::default();
-        let function = delta.function.as_ref().unwrap_or(&no_function);
+        let function = delta.function.unwrap_or_default();
         let (id, name) = (or_empty(&delta.id), or_empty(&function.name));
         let arguments = json::arguments(function.arguments)?;
         let current = match index {
@@ -217,10 +217,8 @@ impl ChatReader {
         };
         sink.name_call(part, id, name)?;
         sink.append(part, &arguments)?;
-        if let Some(signature) = delta
-            .extra_content
-            .as_ref()
-            .and_then(|extra| extra.google.as_ref()?.thought_signature.clone())
+        if let Some(signature) =
+            delta.extra_content.and_then(|extra| extra.google?.thought_signature)
         {
             sink.draft.set_state(part, signature)?;
         }
