@@ -85,7 +85,7 @@ pub(crate) enum Command {
     /// Queue a mission in the database, and print its id
     #[cfg(feature = "postgres")]
     #[command(
-        after_help = "Example:\n  tole submit --store postgres://db/tole \"Triage issue 812\""
+        after_help = "Example:\n  tole submit --store postgres://db/tole \"Triage the new bug reports\""
     )]
     Submit(Submit),
     /// Run the database's queued, parked and abandoned missions
