@@ -240,15 +240,12 @@ impl Mission {
         }
         self.transcript.extend(results.into_iter().map(Message::Tool));
 
-        let this_turn = self
-            .transcript
-            .get(self.turn_start..)
-            .filter(|_| self.turn_start > 0)
-            .unwrap_or_default();
-        let last_reply = this_turn.iter().rfind(|message| matches!(message, Message::Assistant(_)));
+        let is_of_this_turn = |index| self.turn_start > 0 && index >= self.turn_start;
+        let last_reply =
+            self.transcript.latest_reply().filter(|(index, _)| is_of_this_turn(*index));
         let mut usage = tole_provider::Usage::default();
         self.rows.iter().for_each(|row| usage += row.tokens);
-        let text = last_reply.map(Message::text).unwrap_or_default();
+        let text = last_reply.map(|(_, reply)| reply.text()).unwrap_or_default();
         RunResult {
             text,
             status,

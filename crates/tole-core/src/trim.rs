@@ -72,7 +72,7 @@ impl<P: Provider> TrimmingProvider<P> {
             }
             _ => message.clone(),
         };
-        copy.extend(request.transcript.iter().enumerate().skip(copy.len()).map(shorten));
+        copy.extend((copy.len()..).zip(request.transcript.since(copy.len())).map(shorten));
 
         let mut shortened = request;
         shortened.transcript = &copy;
@@ -91,8 +91,7 @@ fn saving(message: &Message) -> usize {
 
 /// Where to cut next, or `None` if nothing more can go.
 fn next_cut(transcript: &Transcript, cut: usize, take_all: bool) -> Option<usize> {
-    let latest_reply =
-        transcript.iter().rposition(|message| matches!(message, Message::Assistant(_)))?;
+    let (latest_reply, _) = transcript.latest_reply()?;
     let older = transcript.get(cut..latest_reply)?;
     let available: usize = older.iter().map(saving).sum();
     let mut wanted = if take_all { available } else { available.div_ceil(2) };

@@ -9,6 +9,7 @@ mod message;
 mod provider;
 mod reply;
 mod request;
+mod stowage;
 mod transcript;
 mod usage;
 

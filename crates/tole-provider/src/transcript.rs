@@ -3,14 +3,18 @@
 use std::collections::VecDeque;
 use std::ops::Deref;
 
+use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Memo, Message, ToolResult};
+use crate::stowage::Stowage;
+use crate::{AssistantMessage, Memo, Message, ToolResult};
 
 /// A conversation that can only grow. It reads as a slice of [`Message`]s.
 ///
 /// Because a message never changes once it is here, a provider can keep what it has already
-/// encoded in the transcript's [`Memo`] and encode only what is new.
+/// encoded in the transcript's [`Memo`] and encode only what is new. Older tool results are then held
+/// only in that form (see [`stow`](Self::stow)), and decoded when the whole slice is read. The
+/// transcript's own methods, such as [`since`](Self::since), spare that work.
 ///
 /// Vendors reject a call without a result and a result without a call, so [`push`](Self::push)
 /// repairs both.
@@ -26,7 +30,9 @@ use crate::{Memo, Message, ToolResult};
 /// ```
 #[derive(Clone, Default)]
 pub struct Transcript {
+    /// Without the contents that `stowage` has.
     messages: Vec<Message>,
+    stowage: Stowage,
     /// The ids of the latest reply's calls that still lack a result.
     open_calls: VecDeque<String>,
     weight: usize,
@@ -44,6 +50,7 @@ impl Transcript {
     /// Calls that are still open when something other than a result arrives get
     /// [`ToolResult::unknown`]. A result that answers no open call is kept as a user's text.
     pub fn push(&mut self, message: Message) {
+        self.stowage.settle(&mut self.messages);
         let message = match message {
             Message::Tool(result) => {
                 match self.open_calls.iter().position(|id| *id == result.call_id) {
@@ -73,6 +80,49 @@ impl Transcript {
         self.messages.push(message);
     }
 
+    /// The number of messages.
+    pub fn len(&self) -> usize {
+        self.messages.len()
+    }
+
+    /// Whether there is no message.
+    pub fn is_empty(&self) -> bool {
+        self.messages.is_empty()
+    }
+
+    /// The messages from the one at `start` on, if there are any.
+    pub fn since(&self, start: usize) -> &[Message] {
+        self.stowage.read(&self.messages, start).get(start..).unwrap_or_default()
+    }
+
+    /// The newest message.
+    pub fn last(&self) -> Option<&Message> {
+        self.since(self.len().checked_sub(1)?).first()
+    }
+
+    /// The model's newest message, and its index.
+    pub fn latest_reply(&self) -> Option<(usize, &AssistantMessage)> {
+        self.messages.iter().enumerate().rev().find_map(|(index, message)| match message {
+            Message::Assistant(reply) => Some((index, reply)),
+            _ => None,
+        })
+    }
+
+    /// For a provider that keeps tool results encoded: names each one's index and its content as a
+    /// JSON string, quotes included. From the next [`push`](Self::push) on, the transcript shares those
+    /// bytes and frees its own copy, so a long history is held once.
+    ///
+    /// # Panics
+    /// Bytes that are no JSON string make a later use of the transcript panic.
+    pub fn stow(&self, results: impl IntoIterator<Item = (usize, Bytes)>) {
+        self.stowage.offer(results);
+    }
+
+    /// How many tool results are now held only as a provider encoded them.
+    pub fn stowed(&self) -> usize {
+        self.stowage.count()
+    }
+
     /// The sum of [`Message::weight`], without reading the messages.
     pub fn weight(&self) -> usize {
         self.weight
@@ -88,7 +138,7 @@ impl Deref for Transcript {
     type Target = [Message];
 
     fn deref(&self) -> &[Message] {
-        &self.messages
+        self.since(0)
     }
 }
 
@@ -108,25 +158,25 @@ impl From<Vec<Message>> for Transcript {
 
 impl From<Transcript> for Vec<Message> {
     fn from(transcript: Transcript) -> Self {
-        transcript.messages
+        transcript.stowage.into_whole(transcript.messages)
     }
 }
 
 impl PartialEq for Transcript {
     fn eq(&self, other: &Self) -> bool {
-        self.messages == other.messages
+        **self == **other
     }
 }
 
 impl std::fmt::Debug for Transcript {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.messages.fmt(f)
+        (**self).fmt(f)
     }
 }
 
 impl Serialize for Transcript {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.messages.serialize(serializer)
+        (**self).serialize(serializer)
     }
 }
 

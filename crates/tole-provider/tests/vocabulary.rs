@@ -103,3 +103,49 @@ fn a_dropped_attempt_is_on_record_unless_it_was_waiting() {
     assert_eq!(waiting.len(), 1);
     assert!(seen_through_two_layers(|_| Some(Ok(()))).is_empty());
 }
+
+#[test]
+fn stowed_results_read_as_they_were_pushed_whatever_comes_between() {
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut transcript, mut pushed) = (Transcript::new(), Vec::new());
+        for step in 0..20 {
+            let result = ToolResult::ok("a", format!("{step} \"é\"\n").repeat(random.usize(..3)));
+            for message in [calling(&["a"]), Message::Tool(result)] {
+                transcript.push(message.clone());
+                pushed.push(message);
+                let (index, start) =
+                    (random.usize(..pushed.len()), random.usize(..pushed.len() + 2));
+                let json = serde_json::to_vec(&pushed[index].text()).unwrap();
+                transcript.stow([(index, json.into())]);
+                match random.u8(..16) {
+                    0 => assert_eq!(*transcript, pushed),
+                    1 => assert_eq!(transcript.since(start), pushed.get(start..).unwrap_or(&[])),
+                    2 => assert_eq!(Vec::from(transcript.clone()), pushed),
+                    3 => assert_eq!(serde_json::json!(transcript), serde_json::json!(pushed)),
+                    4 => assert_eq!(transcript, Transcript::from(pushed.clone())),
+                    5 => assert_eq!(format!("{transcript:?}"), format!("{pushed:?}")),
+                    6 => transcript = transcript.clone(),
+                    _ => assert_eq!(transcript.last(), pushed.last()),
+                }
+            }
+        }
+        assert_eq!(transcript.weight(), pushed.iter().map(Message::weight).sum::<usize>());
+        assert_eq!(Vec::from(transcript), pushed);
+    }
+}
+
+#[test]
+fn only_a_read_that_reaches_a_stowed_result_decodes_it() {
+    let mut transcript =
+        Transcript::from(vec![calling(&["a"]), Message::Tool(ToolResult::ok("a", "1"))]);
+    transcript.stow([(1, r#""1""#.into())]);
+    transcript.push(Message::assistant("One."));
+    let latest = transcript.latest_reply().map(|(index, reply)| (index, reply.text()));
+    assert_eq!(
+        (latest, transcript.len(), transcript.since(2).len()),
+        (Some((2, "One.".into())), 3, 1)
+    );
+    assert_eq!(transcript.stowed(), 1);
+    assert_eq!((transcript[1].text().as_str(), transcript.stowed()), ("1", 0));
+}

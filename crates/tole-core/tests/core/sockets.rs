@@ -383,3 +383,42 @@ async fn a_mission_changes_vendor_at_every_step() {
     );
     assert!(servers.iter().all(|server| server.rejections().is_empty()));
 }
+
+#[tokio::test]
+async fn a_long_history_is_held_once_and_is_whole_for_a_reserve_and_in_the_result() {
+    const STEPS: usize = 40;
+    fn page(number: usize) -> String {
+        format!("{number}: \"é\"\t\\\u{1}😀\n").repeat(900)
+    }
+    let reader = |down_at: usize| {
+        Server::builder().unrecorded().start(move |call: &Call<'_>| {
+            match contents(&call.view().messages) {
+                read if read.iter().zip(0..).any(|(text, at)| **text != page(at)) => {
+                    Step::status(400)
+                }
+                read if read.len() == STEPS => Step::text("Done."),
+                read if read.len() == down_at => Step::status(503),
+                read => Step::call("read", format!(r#"{{"page":{}}}"#, read.len())),
+            }
+        })
+    };
+    let read = |arguments: serde_json::Value, _| async move {
+        Ok(page(arguments["page"].as_u64().unwrap() as usize))
+    };
+    let toolkit = kit([tool("read", read)]).await;
+    for (index, style) in Style::ALL.into_iter().enumerate() {
+        let (primary, reserve) = (reader(STEPS / 2).unwrap(), reader(STEPS).unwrap());
+        let link =
+            |server: &Server, style| Endpoint { base_url: server.url(), style, ..endpoint(server) };
+        let reserves = vec![link(&reserve, Style::ALL[(index + 1) % Style::ALL.len()])];
+        let client = create_client(ClientOptions { reserves, ..link(&primary, style).into() });
+        let result = client.run("go", &toolkit).await.unwrap();
+        assert_eq!((&*result.text, reserve.count()), ("Done.", STEPS / 2 + 1), "{style}");
+        assert!(
+            result.transcript.stowed() >= STEPS / 2 + 5,
+            "{style}: {}",
+            result.transcript.stowed()
+        );
+        assert!(contents(&result.transcript) == Vec::from_iter((0..STEPS).map(page)), "{style}");
+    }
+}

@@ -1,9 +1,12 @@
 //! A transcript's messages, encoded for one target.
 
+use std::mem::take;
+
 use tole_http::Bytes;
 use tole_provider::{AssistantMessage, Message, Part, Transcript};
 
 use super::ids::Ids;
+use super::writer::Span;
 use super::{Encoder, Step, Turns, Writer};
 use crate::json::Json;
 
@@ -19,6 +22,7 @@ const SYNTAX: usize = 96;
 pub(super) struct History {
     full: Vec<Bytes>,
     tail: Bytes,
+    results_in_tail: Vec<Span>,
     /// How many messages the blocks hold.
     encoded: usize,
     /// Messages before this one count as another vendor's.
@@ -36,17 +40,18 @@ impl History {
     ///
     /// If the last reply still lacks results, they may yet come. Then this stops before it, and
     /// returns a copy that goes on with their outcome unknown.
-    pub(super) fn catch_up(&mut self, encoder: &Encoder, messages: &[Message]) -> Option<Self> {
-        self.extend(encoder, messages, false);
-        (self.encoded < messages.len()).then(|| {
-            let mut provisional = self.clone();
-            provisional.extend(encoder, messages, true);
+    pub(super) fn catch_up(&mut self, encoder: &Encoder, transcript: &Transcript) -> Option<Self> {
+        self.extend(encoder, transcript, false);
+        (self.encoded < transcript.len()).then(|| {
+            // Its blocks serve one request, so the transcript must not keep them for their results.
+            let mut provisional = Self { results_in_tail: Vec::new(), ..self.clone() };
+            provisional.extend(encoder, transcript, true);
             provisional
         })
     }
 
     pub(super) fn disown(&mut self, encoder: &Encoder, transcript: &Transcript) -> bool {
-        let replayed = transcript[self.disowned..].iter().any(|message| {
+        let replayed = transcript.since(self.disowned).iter().any(|message| {
             matches!(message, Message::Assistant(reply)
                 if reply.origin.as_ref() == Some(&encoder.origin) && has_state(reply))
         });
@@ -56,18 +61,19 @@ impl History {
         replayed
     }
 
-    fn extend(&mut self, encoder: &Encoder, messages: &[Message], to_the_end: bool) {
-        if self.encoded == messages.len() {
+    fn extend(&mut self, encoder: &Encoder, transcript: &Transcript, to_the_end: bool) {
+        if self.encoded == transcript.len() {
             return;
         }
         // This takes the buffer over if no request holds it any more, and copies it otherwise.
-        let tail = Vec::from(std::mem::take(&mut self.tail));
+        let tail = Vec::from(take(&mut self.tail));
         let mut writer = Writer::new(encoder, Json(tail), self.turns);
-        while let Some((message, rest)) = messages[self.encoded..].split_first() {
+        writer.results = take(&mut self.results_in_tail);
+        while let Some((message, rest)) = transcript.since(self.encoded).split_first() {
             let results =
                 &rest[..rest.iter().take_while(|m| matches!(m, Message::Tool(_))).count()];
             let weight = message.weight() + results.iter().map(Message::weight).sum::<usize>();
-            self.make_room(&mut writer.json.0, weight + weight / 8 + SYNTAX);
+            self.make_room(&mut writer, weight + weight / 8 + SYNTAX, transcript);
             match message {
                 Message::User(contents) => writer.user(contents),
                 Message::Assistant(reply)
@@ -78,7 +84,7 @@ impl History {
                 Message::Assistant(reply) => {
                     let native = self.encoded >= self.disowned
                         && reply.origin.as_ref() == Some(&encoder.origin);
-                    writer.step(&Step::new(reply, results, native, &mut self.ids));
+                    writer.step(&Step::new(reply, self.encoded, results, native, &mut self.ids));
                 }
                 Message::Tool(_) => {
                     unreachable!("a transcript holds results only after their calls")
@@ -86,16 +92,19 @@ impl History {
             }
             self.encoded += 1 + results.len();
         }
-        self.turns = writer.turns;
+        (self.turns, self.results_in_tail) = (writer.turns, writer.results);
         self.tail = writer.json.0.into();
     }
 
-    fn make_room(&mut self, tail: &mut Vec<u8>, wanted: usize) {
+    fn make_room(&mut self, writer: &mut Writer<'_>, wanted: usize, transcript: &Transcript) {
+        let tail = &mut writer.json.0;
         if tail.capacity() - tail.len() >= wanted {
             return;
         }
         if tail.len() >= BLOCK / 2 {
-            self.full.push(std::mem::take(tail).into());
+            let block = Bytes::from(take(tail));
+            transcript.stow(writer.results.drain(..).map(|(index, at)| (index, block.slice(at))));
+            self.full.push(block);
         }
         let size = if self.full.is_empty() { BLOCK.min(tail.len() * GROWTH) } else { BLOCK };
         tail.reserve_exact(wanted.max(size - tail.len()));

@@ -1,17 +1,23 @@
 //! Writing messages one after another, under the rules that all styles share.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 use tole_provider::{Content, Media, MediaSource};
 
-use super::{Encoder, Step};
+use super::{Answered, Encoder, Step};
 use crate::Quirks;
 use crate::json::Json;
 use crate::styles::Dialect;
 
 /// What the user is made to say where a vendor needs a user's message and there is none.
 const PROMPT: &str = "Continue.";
+/// Stowing a shorter result would save less than its record takes.
+const WORTH_STOWING: usize = 128;
+
+/// A result's index in the transcript, and where its content was written.
+pub(super) type Span = (usize, Range<usize>);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -38,12 +44,13 @@ pub(crate) struct Writer<'a> {
     pub(crate) json: Json,
     pub(crate) turns: Turns,
     pub(crate) quirks: &'a Quirks,
+    pub(super) results: Vec<Span>,
     dialect: &'static dyn Dialect,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(encoder: &'a Encoder, json: Json, turns: Turns) -> Self {
-        Self { json, turns, quirks: &encoder.quirks, dialect: encoder.dialect }
+        Self { json, turns, quirks: &encoder.quirks, results: Vec::new(), dialect: encoder.dialect }
     }
 
     /// Writes a user's message without its blank texts, which vendors reject.
@@ -80,6 +87,16 @@ impl<'a> Writer<'a> {
         }
         self.dialect.step(self, step);
         self.turns.in_tool_turn |= !step.calls.is_empty();
+    }
+
+    /// Writes the content of a call's result, and notes where.
+    pub(crate) fn result(&mut self, call: &Answered<'_>) -> &mut Json {
+        let start = self.json.0.len();
+        let written = start..self.json.value(&call.result.content).0.len();
+        if let Some(index) = call.index.filter(|_| written.len() >= WORTH_STOWING) {
+            self.results.push((index, written));
+        }
+        &mut self.json
     }
 
     /// Begins a message, in the styles that keep each one apart.

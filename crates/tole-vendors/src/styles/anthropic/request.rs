@@ -142,13 +142,16 @@ impl Dialect for Messages {
             step.calls.is_empty() && matches!(said.last(), Some(Part::Opaque { .. }));
         for call in &step.calls {
             let result = &call.result;
-            let content = match is_blank(&result.content) {
-                // An error may not be empty.
-                true => result.is_error.then_some("The tool failed."),
-                false => Some(result.content.as_str()),
-            };
+
             let json = writer.block(Role::User, USER).raw(r#"{"type":"tool_result""#);
-            json.field("tool_use_id", &call.id).optional("content", content);
+            json.field("tool_use_id", &call.id);
+            let json = if is_blank(&result.content) {
+                // An error may not be empty.
+                json.optional("content", result.is_error.then_some("The tool failed."))
+            } else {
+                json.raw(r#","content":"#);
+                writer.result(call)
+            };
             json.optional("is_error", result.is_error.then_some(true)).raw("}");
         }
     }

@@ -115,7 +115,7 @@ impl Dialect for Gemini {
             } else {
                 r#","response":{"output":"#
             });
-            json.value(&call.result.content).raw("}}}");
+            writer.result(call).raw("}}}");
         }
     }
 

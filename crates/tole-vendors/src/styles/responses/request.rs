@@ -107,7 +107,8 @@ impl Dialect for Responses {
         }
         for call in &step.calls {
             let json = writer.message(Role::Tool).raw(r#"{"type":"function_call_output""#);
-            json.field("call_id", &call.id).field("output", &call.result.content).raw("}");
+            json.field("call_id", &call.id).raw(r#","output":"#);
+            writer.result(call).raw("}");
         }
     }
 
