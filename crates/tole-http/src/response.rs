@@ -29,6 +29,16 @@ pub struct ResponseBody {
     limits: Limits,
     read: u64,
     success: bool,
+    progress: Progress,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Progress {
+    /// All that was asked for was at hand.
+    Prompt,
+    /// The connection was still busy with this body after its head was read.
+    Awaited,
+    Ended,
 }
 
 impl ResponseBody {
@@ -41,7 +51,7 @@ impl ResponseBody {
         let success = status.is_success();
         clock.heard();
         clock.set_patience((!success).then_some(ERROR_BODY_TIME));
-        Self { incoming, clock, limits, read: 0, success }
+        Self { incoming, clock, limits, read: 0, success, progress: Progress::Prompt }
     }
 
     /// The next bytes, or `None` at the end.
@@ -92,12 +102,23 @@ impl ResponseBody {
     }
 
     fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, ProviderError>> {
+        if self.progress == Progress::Ended {
+            return Poll::Ready(Ok(None));
+        }
         let Poll::Ready(frame) = Pin::new(&mut self.incoming).poll_frame(cx) else {
+            self.progress = Progress::Awaited;
             return self.clock.poll_expiry(cx).map(|expiry| match expiry {
                 Expiry::Timeout(error) => Err(error),
                 Expiry::Patience => Ok(None),
             });
         };
+        if frame.is_none() && self.progress == Progress::Awaited {
+            // The task that puts the connection back in the pool was woken after this one. Unless it
+            // has its turn first, the reader's next request opens another.
+            self.progress = Progress::Ended;
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         self.clock.heard();
         let frame = frame.transpose().map_err(|error| failure::of_body(&error))?;
         // The only frame that is not data is the trailers, which come last.

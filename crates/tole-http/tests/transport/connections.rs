@@ -71,8 +71,7 @@ async fn a_reused_connection_that_closes_is_stale_and_not_resent() {
         let mut body = post(&client, address, Timeouts::default()).await.unwrap().into_body();
         assert_eq!(body.chunk().await.unwrap().unwrap(), "last event");
         body.drain().await;
-        // Lets the pool take the connection back.
-        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+
         fetch(&client, address, Timeouts::default()).await.unwrap_err()
     });
     let error = error.await;
@@ -181,5 +180,34 @@ fn bad_options_are_refused_without_being_quoted() {
     for pem in ["", "hello", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"] {
         let error = HttpClient::new(HttpOptions { ca_pem: Some(pem.into()), ..Default::default() });
         assert!(matches!(error, Err(HttpOptionsError::Certificate(_))), "{pem:?}");
+    }
+}
+
+#[tokio::test]
+async fn requests_that_follow_each_other_at_once_share_one_connection() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    // A task, as in a server: the runtime treats the test's own future differently.
+    let calls = tokio::spawn(async move {
+        let client = HttpClient::default();
+        for round in 0..6 {
+            let mut body = post(&client, address, Timeouts::default()).await.unwrap().into_body();
+            assert_eq!(body.chunk().await.unwrap().unwrap(), "a");
+            match round % 2 {
+                0 => body.drain().await,
+                _ => assert_eq!(body.bytes().await.unwrap(), b"b"),
+            }
+        }
+    });
+    let mut peer = Peer(listener.accept().await.unwrap().0);
+    let serve = async {
+        while peer.request().await.is_some() {
+            peer.write(&format!("{STREAM}1\r\na\r\n1\r\nb\r\n0\r\n\r\n")).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        _ = listener.accept() => panic!("a second connection was opened"),
+        () = serve => calls.await.unwrap(),
     }
 }
