@@ -7,6 +7,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+/// The escaper sets aside six bytes for each that it is given, so it gets a long text in pieces.
+const PIECE: usize = 8 << 10;
+
 /// A string that is borrowed unless it holds escapes. A bare `Cow` in an `Option` never borrows.
 #[derive(Debug, Default, Deserialize)]
 #[serde(transparent)]
@@ -79,15 +82,39 @@ impl Json {
         self
     }
 
-    /// Appends `,"name":value`.
-    pub(crate) fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
-        self.raw(",\"").raw(name).raw("\":").value(value)
+    /// Appends a string. serde_json would look at each byte in turn, a quarter of a step's work.
+    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
+        self.joined(&[text])
+    }
+
+    /// Appends one string made of these parts.
+    pub(crate) fn joined(&mut self, parts: &[&str]) -> &mut Self {
+        self.raw("\"");
+        for mut rest in parts.iter().copied() {
+            while !rest.is_empty() {
+                let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE));
+                let quoted = json_escape_simd::escape(piece);
+                self.raw(&quoted[1..quoted.len() - 1]);
+                rest = after;
+            }
+        }
+        self.raw("\"")
+    }
+
+    /// Appends `,"name":`.
+    pub(crate) fn key(&mut self, name: &str) -> &mut Self {
+        self.raw(",\"").raw(name).raw("\":")
+    }
+
+    /// Appends `,"name":"text"`.
+    pub(crate) fn field(&mut self, name: &str, text: &str) -> &mut Self {
+        self.key(name).text(text)
     }
 
     /// Appends `,"name":value` if there is a value.
     pub(crate) fn optional(&mut self, name: &str, value: Option<impl Serialize>) -> &mut Self {
         match value {
-            Some(value) => self.field(name, &value),
+            Some(value) => self.key(name).value(&value),
             None => self,
         }
     }

@@ -18,7 +18,7 @@ pub(crate) use params::Params;
 pub(crate) use step::{Answered, Step};
 use tole_http::Bytes;
 use tole_provider::{Origin, ProviderInfo, Request, Settings, Settled, Transcript, WireSize};
-pub(crate) use writer::{Role, Turns, Writer, data_url, is_blank};
+pub(crate) use writer::{Role, Turns, Writer, is_blank};
 
 use crate::json::Json;
 use crate::styles::{self, Dialect};

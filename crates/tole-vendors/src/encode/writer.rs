@@ -1,9 +1,7 @@
 //! Writing messages one after another, under the rules that all styles share.
 
-use std::fmt;
 use std::ops::Range;
 
-use serde::{Serialize, Serializer};
 use tole_provider::{Content, Media, MediaSource};
 
 use super::{Answered, Encoder, Step};
@@ -92,7 +90,7 @@ impl<'a> Writer<'a> {
     /// Writes the content of a call's result, and notes where.
     pub(crate) fn result(&mut self, call: &Answered<'_>) -> &mut Json {
         let start = self.json.0.len();
-        let written = start..self.json.value(&call.result.content).0.len();
+        let written = start..self.json.text(&call.result.content).0.len();
         if let Some(index) = call.index.filter(|_| written.len() >= WORTH_STOWING) {
             self.results.push((index, written));
         }
@@ -120,18 +118,14 @@ pub(crate) fn is_blank(text: &str) -> bool {
     text.trim_start().is_empty()
 }
 
-/// Media as a URL, which for base64 is a `data:` URL.
-pub(crate) fn data_url(media: &Media) -> impl Serialize {
-    struct Url<'a>(&'a Media);
-
-    impl Serialize for Url<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_str(&fmt::from_fn(|f| match &self.0.source {
-                MediaSource::Base64(data) => write!(f, "data:{};base64,{data}", self.0.media_type),
-                MediaSource::Url(url) => f.write_str(url),
-            }))
+impl Json {
+    /// Appends media as a URL, which for base64 is a `data:` URL.
+    pub(crate) fn url_of(&mut self, media: &Media) -> &mut Self {
+        match &media.source {
+            MediaSource::Base64(data) => {
+                self.joined(&["data:", &media.media_type, ";base64,", data])
+            }
+            MediaSource::Url(url) => self.text(url),
         }
     }
-
-    Url(media)
 }

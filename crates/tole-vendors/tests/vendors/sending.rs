@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use tole_http::HttpOptions;
 use tole_provider::{IgnoreEvents, Message, Provider, Request, Transcript};
 use tole_testkit::{Call, Script, Server, Step};
-use tole_vendors::{HttpClient, Target};
+use tole_vendors::{HttpClient, Style, Target};
 
 /// Answers with the length of each message.
 fn measuring() -> Script {
@@ -74,5 +74,33 @@ async fn the_server_learns_that_a_call_was_dropped() {
             () = server.wait_for_requests(1) => {}
         }
         tokio::time::timeout(PATIENCE, server.wait_until_idle()).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn any_text_arrives_as_it_was_written() {
+    let server = Server::builder().start(Step::text("OK.")).unwrap();
+    let mut random = fastrand::Rng::with_seed(7);
+    let special: Vec<_> = ('\0'..=' ').chain("\"\\/\u{7f}é€😀\u{2028}".chars()).collect();
+    let mut text = |length| -> String {
+        let rarity = 1 << random.u32(..8);
+        let mut draw = |_| match random.u32(..rarity) {
+            0 => special[random.usize(..special.len())],
+            _ => random.alphanumeric(),
+        };
+        (0..length).map(&mut draw).chain(['.']).collect()
+    };
+    let lengths = (0..300).chain((8150..8200).step_by(3)).chain([40_000]);
+    let turn = |length| [Message::user(text(length)), Message::assistant(text(length))];
+    let messages = Vec::from_iter(lengths.flat_map(turn).chain([Message::user("Go on.")]));
+    let transcript = Transcript::from(messages.clone());
+    for (index, style) in Style::ALL.into_iter().enumerate() {
+        let provider = super::connect(super::target(&server, style));
+        provider.call(Request::new(&transcript), &IgnoreEvents).await.unwrap();
+        let arrived = server.requests()[index].view().messages.clone();
+        assert!(
+            arrived.iter().map(Message::text).eq(messages.iter().map(Message::text)),
+            "{style}"
+        );
     }
 }

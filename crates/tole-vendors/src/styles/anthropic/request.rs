@@ -149,7 +149,7 @@ impl Dialect for Messages {
                 // An error may not be empty.
                 json.optional("content", result.is_error.then_some("The tool failed."))
             } else {
-                json.raw(r#","content":"#);
+                json.key("content");
                 writer.result(call)
             };
             json.optional("is_error", result.is_error.then_some(true)).raw("}");
@@ -170,12 +170,12 @@ fn text_block(json: &mut Json, text: &str) {
 }
 
 fn media_block(json: &mut Json, block_type: &str, media: &Media) {
-    json.raw(r#"{"type":"#).value(block_type).raw(r#","source":{"type":"#);
+    json.raw(r#"{"type":"#).text(block_type).raw(r#","source":{"type":"#);
     match &media.source {
         MediaSource::Base64(data) => {
-            json.value("base64").field("media_type", &media.media_type).field("data", data)
+            json.text("base64").field("media_type", &media.media_type).field("data", data)
         }
-        MediaSource::Url(url) => json.value("url").field("url", url),
+        MediaSource::Url(url) => json.text("url").field("url", url),
     };
     json.raw("}}");
 }

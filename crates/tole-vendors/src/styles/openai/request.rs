@@ -5,7 +5,7 @@ use tole_provider::{Content, Part, Settings, ToolChoice, ToolSpec};
 
 use super::reply::{ChatReader, IN_CONTENT, REASONING, REASONING_CONTENT};
 use crate::decode::Reader;
-use crate::encode::{Answered, Params, Role, Step, Writer, data_url, is_blank, schema};
+use crate::encode::{Answered, Params, Role, Step, Writer, is_blank, schema};
 use crate::json::Json;
 use crate::styles::{DOCUMENT_NAME, Dialect, UNSIGNED, describe_tool};
 use crate::{Quirks, Reasoning, ReasoningSwitch};
@@ -62,7 +62,7 @@ impl Dialect for Chat {
     }
 
     fn system(&self, json: &mut Json, text: &str, _: bool) {
-        json.raw(self.opening()).raw(r#"{"role":"system","content":"#).value(text).raw("},");
+        json.raw(self.opening()).raw(r#"{"role":"system","content":"#).text(text).raw("},");
     }
 
     fn user(&self, writer: &mut Writer<'_>, contents: &[Content]) {
@@ -75,7 +75,7 @@ impl Dialect for Chat {
         }
         let json = writer.message(Role::User).raw(r#"{"role":"user","content":"#);
         match contents {
-            [Content::Text(text)] => json.value(text).raw("}"),
+            [Content::Text(text)] => json.text(text).raw("}"),
             _ => json.raw("[").each(contents, |json, part| user_part(json, part, quirks)).raw("]}"),
         };
     }
@@ -103,7 +103,7 @@ impl Dialect for Chat {
         json.raw("}");
         for call in &step.calls {
             let json = writer.message(Role::Tool).raw(r#"{"role":"tool""#);
-            json.field("tool_call_id", &call.id).raw(r#","content":"#);
+            json.field("tool_call_id", &call.id).key("content");
             writer.result(call).raw("}");
         }
     }
@@ -145,14 +145,14 @@ fn reasoning(params: &Params<'_>) -> (&'static str, Value) {
 fn user_part(json: &mut Json, content: &Content, quirks: &Quirks) {
     match content {
         Content::Image(media) => {
-            json.raw(r#"{"type":"image_url","image_url":{"url":"#).value(&data_url(media)).raw("}}")
+            json.raw(r#"{"type":"image_url","image_url":{"url":"#).url_of(media).raw("}}")
         }
         Content::Document(media) if quirks.document_url => {
-            json.raw(r#"{"type":"document_url""#).field("document_url", &data_url(media)).raw("}")
+            json.raw(r#"{"type":"document_url""#).key("document_url").url_of(media).raw("}")
         }
         Content::Document(media) => {
-            json.raw(r#"{"type":"file","file":{"filename":"#).value(DOCUMENT_NAME);
-            json.field("file_data", &data_url(media)).raw("}}")
+            json.raw(r#"{"type":"file","file":{"filename":"#).text(DOCUMENT_NAME);
+            json.key("file_data").url_of(media).raw("}}")
         }
         other => {
             json.raw(r#"{"type":"text""#).field("text", other.as_text().unwrap_or("")).raw("}")
@@ -182,7 +182,10 @@ fn text_and_reasoning(json: &mut Json, step: &Step<'_>, text: Option<&str>, quir
         json.raw("]");
         return;
     }
-    json.field("content", &text);
+    match text {
+        Some(text) => json.field("content", text),
+        None => json.raw(r#","content":null"#),
+    };
     if let Some(details) = details {
         json.raw(r#","reasoning_details":"#).raw(details);
     }
@@ -199,10 +202,10 @@ fn text_and_reasoning(json: &mut Json, step: &Step<'_>, text: Option<&str>, quir
 }
 
 fn tool_call(json: &mut Json, call: &Answered<'_>, needs_signature: bool) {
-    json.raw(r#"{"id":"#).value(&call.id).raw(r#","type":"function","function":{"name":"#);
-    json.value(&call.name).field("arguments", call.arguments).raw("}");
+    json.raw(r#"{"id":"#).text(&call.id).raw(r#","type":"function","function":{"name":"#);
+    json.text(&call.name).field("arguments", call.arguments).raw("}");
     if let Some(signature) = call.state.or(needs_signature.then_some(UNSIGNED)) {
-        json.raw(r#","extra_content":{"google":{"thought_signature":"#).value(signature).raw("}}");
+        json.raw(r#","extra_content":{"google":{"thought_signature":"#).text(signature).raw("}}");
     }
     json.raw("}");
 }

@@ -7,7 +7,7 @@ use super::item::MessageState;
 use super::reply::ResponsesReader;
 use crate::Reasoning;
 use crate::decode::Reader;
-use crate::encode::{Params, Role, Step, Writer, data_url, is_blank, schema};
+use crate::encode::{Params, Role, Step, Writer, is_blank, schema};
 use crate::json::Json;
 use crate::styles::{DOCUMENT_NAME, Dialect, describe_tool};
 
@@ -61,7 +61,7 @@ impl Dialect for Responses {
     }
 
     fn system(&self, json: &mut Json, text: &str, _: bool) {
-        json.raw(r#""instructions":"#).value(text).raw(",").raw(self.opening());
+        json.raw(r#""instructions":"#).text(text).raw(",").raw(self.opening());
     }
 
     fn user(&self, writer: &mut Writer<'_>, contents: &[Content]) {
@@ -107,7 +107,7 @@ impl Dialect for Responses {
         }
         for call in &step.calls {
             let json = writer.message(Role::Tool).raw(r#"{"type":"function_call_output""#);
-            json.field("call_id", &call.id).raw(r#","output":"#);
+            json.field("call_id", &call.id).key("output");
             writer.result(call).raw("}");
         }
     }
@@ -123,14 +123,14 @@ impl Dialect for Responses {
 
 fn user_part(json: &mut Json, content: &Content) {
     match content {
-        Content::Image(media) => json
-            .raw(r#"{"type":"input_image","detail":"auto""#)
-            .field("image_url", &data_url(media)),
+        Content::Image(media) => {
+            json.raw(r#"{"type":"input_image","detail":"auto""#).key("image_url").url_of(media)
+        }
         Content::Document(media) => match &media.source {
             MediaSource::Url(url) => json.raw(r#"{"type":"input_file""#).field("file_url", url),
             MediaSource::Base64(_) => {
                 json.raw(r#"{"type":"input_file""#).field("filename", DOCUMENT_NAME);
-                json.field("file_data", &data_url(media))
+                json.key("file_data").url_of(media)
             }
         },
         other => json.raw(r#"{"type":"input_text""#).field("text", other.as_text().unwrap_or("")),
