@@ -84,21 +84,31 @@ impl Connector {
         let secure = uri.scheme() == Some(&Scheme::HTTPS);
         let Some(proxy) = proxy else {
             return if secure {
-                Socket::open(HttpsConnector::from((tcp.clone(), tls.config().await?)), uri).await
+                dial(HttpsConnector::from((tcp.clone(), tls.config().await?)), uri)
+                    .await
+                    .map(Socket::secure)
             } else {
-                Socket::open(tcp.clone(), uri).await
+                dial(tcp.clone(), uri).await.map(Socket::new)
             };
         };
         let to_proxy = HttpsConnector::from((tcp.clone(), tls.config_for_proxy().await?));
         if !secure {
-            return Socket::open(to_proxy, proxy.uri().clone()).await.map(Socket::forwarding);
+            return Ok(Socket::secure(dial(to_proxy, proxy.uri().clone()).await?).forwarding());
         }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), to_proxy);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
         }
-        Socket::open(HttpsConnector::from((tunnel, tls.config().await?)), uri).await
+        dial(HttpsConnector::from((tunnel, tls.config().await?)), uri).await.map(Socket::secure)
     }
+}
+
+async fn dial<S: Service<Uri, Error: Into<BoxError>>>(
+    mut service: S,
+    uri: Uri,
+) -> Result<S::Response, BoxError> {
+    std::future::poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
+    service.call(uri).await.map_err(Into::into)
 }
 
 impl Service<Uri> for Connector {

@@ -4,14 +4,13 @@ use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use http::Uri;
 use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_rustls::MaybeHttpsStream;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
 use tokio::io::BufWriter;
-use tower_service::Service;
 
-/// How many bytes of HTTP/2 frames are gathered at most before they are encrypted and sent.
+/// How many bytes are gathered at most for one system call, as HTTP/2 frames and as TLS records.
 const GATHERED: usize = 128 << 10;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -30,18 +29,21 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    pub(crate) async fn open<S>(mut service: S, uri: Uri) -> Result<Self, BoxError>
-    where
-        S: Service<Uri, Response: Io + Connection + 'static, Error: Into<BoxError>>,
-    {
-        std::future::poll_fn(|cx| service.poll_ready(cx)).await.map_err(Into::into)?;
-        let io = service.call(uri).await.map_err(Into::into)?;
+    pub(crate) fn secure(mut io: MaybeHttpsStream<impl Io + Connection + 'static>) -> Self {
+        if let MaybeHttpsStream::Https(tls) = &mut io {
+            // rustls would stop at 64 KiB.
+            tls.inner_mut().get_mut().1.set_buffer_limit(Some(GATHERED));
+        }
+        Self::new(io)
+    }
+
+    pub(crate) fn new(io: impl Io + Connection + 'static) -> Self {
         let is_h2 = io.connected().is_negotiated_h2();
         let mut io: Box<dyn Io> = Box::new(io);
         if is_h2 {
             io = Box::new(TokioIo::new(BufWriter::with_capacity(GATHERED, TokioIo::new(io))));
         }
-        Ok(Self { io, is_h2, forwards: false, has_new_frames: false })
+        Self { io, is_h2, forwards: false, has_new_frames: false }
     }
 
     pub(crate) fn forwarding(self) -> Self {
