@@ -72,7 +72,7 @@ impl<P: Provider> TrimmingProvider<P> {
             }
             _ => message.clone(),
         };
-        copy.extend((copy.len()..).zip(request.transcript.since(copy.len())).map(shorten));
+        copy.extend((copy.len()..).zip(&*request.transcript.since(copy.len())).map(shorten));
 
         let mut shortened = request;
         shortened.transcript = &copy;

@@ -1,5 +1,8 @@
 //! Tool results that are kept only where a provider has encoded them.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
@@ -7,23 +10,19 @@ use parking_lot::Mutex;
 
 use crate::Message;
 
-/// A result's place in its transcript, and its content as a JSON string.
-type Encoded = (usize, Bytes);
-
 /// Stands beside a list of messages, and has the contents that it emptied out of them.
 #[derive(Default)]
 pub(crate) struct Stowage {
+    /// Each content as a JSON string, by its message's index.
+    stowed: BTreeMap<usize, Bytes>,
     /// These wait for the next change to the list, since its strings may be borrowed until then.
-    offered: Mutex<Vec<Encoded>>,
-    stowed: Vec<Encoded>,
-    /// No message from this one on is stowed.
-    whole_from: usize,
-    /// A whole copy of the list, made for a reader.
+    offered: Mutex<Vec<(usize, Bytes)>>,
+    /// A whole copy of the list, made for a reader who borrows it.
     restored: OnceLock<Vec<Message>>,
 }
 
 impl Stowage {
-    pub(crate) fn offer(&self, encoded: impl IntoIterator<Item = Encoded>) {
+    pub(crate) fn offer(&self, encoded: impl IntoIterator<Item = (usize, Bytes)>) {
         self.offered.lock().extend(encoded);
     }
 
@@ -31,38 +30,51 @@ impl Stowage {
         if self.restored.get().is_some() { 0 } else { self.stowed.len() }
     }
 
-    /// The list, whole at least from `start` on.
-    pub(crate) fn read<'a>(&'a self, messages: &'a [Message], start: usize) -> &'a [Message] {
-        if start >= self.whole_from {
+    /// The whole list. What this decodes is kept.
+    pub(crate) fn all<'a>(&'a self, messages: &'a [Message]) -> &'a [Message] {
+        if self.stowed.is_empty() {
             return messages;
         }
-        self.restored.get_or_init(|| self.restore(messages.to_vec()))
+        self.restored.get_or_init(|| self.restore(messages.to_vec(), 0))
     }
 
-    pub(crate) fn into_whole(mut self, messages: Vec<Message>) -> Vec<Message> {
-        self.restored.take().unwrap_or_else(|| self.restore(messages))
+    /// A part of the list. What this decodes is the reader's own.
+    pub(crate) fn part<'a>(
+        &self,
+        messages: &'a [Message],
+        part: Range<usize>,
+    ) -> Cow<'a, [Message]> {
+        match self.stowed.range(part.clone()).next() {
+            None => messages[part].into(),
+            Some(_) => self.restore(messages[part.clone()].to_vec(), part.start).into(),
+        }
+    }
+
+    pub(crate) fn into_all(mut self, messages: Vec<Message>) -> Vec<Message> {
+        self.restored.take().unwrap_or_else(|| self.restore(messages, 0))
     }
 
     /// Comes before each change to the list. What was restored stays whole until it is offered again.
     pub(crate) fn settle(&mut self, messages: &mut Vec<Message>) {
         if let Some(restored) = self.restored.take() {
-            (*messages, self.stowed, self.whole_from) = (restored, Vec::new(), 0);
+            (*messages, self.stowed) = (restored, BTreeMap::new());
         }
         for (index, json) in self.offered.get_mut().drain(..) {
-            let Some(content) = content_at(messages, index).filter(|text| !text.is_empty()) else {
-                continue;
-            };
-            debug_assert!(decode(&json) == *content, "result {index} was offered as another text");
-            *content = String::new();
-            self.stowed.push((index, json));
-            self.whole_from = self.whole_from.max(index + 1);
+            if let Some(Message::Tool(result)) = messages.get_mut(index)
+                && !result.content.is_empty()
+            {
+                debug_assert!(decode(&json) == result.content, "result {index} is another text");
+                result.content = String::new();
+                self.stowed.insert(index, json);
+            }
         }
     }
 
-    fn restore(&self, mut messages: Vec<Message>) -> Vec<Message> {
-        for (index, json) in &self.stowed {
-            if let Some(content) = content_at(&mut messages, *index) {
-                *content = decode(json);
+    /// Fills in `messages`, the first of which is at `start` in the list.
+    fn restore(&self, mut messages: Vec<Message>, start: usize) -> Vec<Message> {
+        for (index, json) in self.stowed.range(start..start + messages.len()) {
+            if let Message::Tool(result) = &mut messages[index - start] {
+                result.content = decode(json);
             }
         }
         messages
@@ -71,14 +83,7 @@ impl Stowage {
 
 impl Clone for Stowage {
     fn clone(&self) -> Self {
-        Self { stowed: self.stowed.clone(), whole_from: self.whole_from, ..Self::default() }
-    }
-}
-
-fn content_at(messages: &mut [Message], index: usize) -> Option<&mut String> {
-    match messages.get_mut(index)? {
-        Message::Tool(result) => Some(&mut result.content),
-        _ => None,
+        Self { stowed: self.stowed.clone(), ..Self::default() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The append-only conversation.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Deref;
 
@@ -14,7 +15,7 @@ use crate::{AssistantMessage, Memo, Message, ToolResult};
 /// Because a message never changes once it is here, a provider can keep what it has already
 /// encoded in the transcript's [`Memo`] and encode only what is new. Older tool results are then held
 /// only in that form (see [`stow`](Self::stow)), and decoded when the whole slice is read. The
-/// transcript's own methods, such as [`since`](Self::since), spare that work.
+/// transcript's own methods, such as [`since`](Self::since), decode only what they return.
 ///
 /// Vendors reject a call without a result and a result without a call, so [`push`](Self::push)
 /// repairs both.
@@ -91,13 +92,22 @@ impl Transcript {
     }
 
     /// The messages from the one at `start` on, if there are any.
-    pub fn since(&self, start: usize) -> &[Message] {
-        self.stowage.read(&self.messages, start).get(start..).unwrap_or_default()
+    pub fn since(&self, start: usize) -> Cow<'_, [Message]> {
+        self.stowage.part(&self.messages, start.min(self.len())..self.len())
+    }
+
+    /// The message at `index`, if there is one, and the tool results that follow it.
+    pub fn with_results(&self, index: usize) -> Cow<'_, [Message]> {
+        let start = index.min(self.len());
+        let is_past = |end: &usize| !matches!(self.messages[*end], Message::Tool(_));
+        let end = (start + 1..self.len()).find(is_past).unwrap_or(self.len());
+        self.stowage.part(&self.messages, start..end)
     }
 
     /// The newest message.
     pub fn last(&self) -> Option<&Message> {
-        self.since(self.len().checked_sub(1)?).first()
+        // Results are stowed only by the push of a later message.
+        self.messages.last()
     }
 
     /// The model's newest message, and its index.
@@ -138,7 +148,7 @@ impl Deref for Transcript {
     type Target = [Message];
 
     fn deref(&self) -> &[Message] {
-        self.since(0)
+        self.stowage.all(&self.messages)
     }
 }
 
@@ -158,7 +168,7 @@ impl From<Vec<Message>> for Transcript {
 
 impl From<Transcript> for Vec<Message> {
     fn from(transcript: Transcript) -> Self {
-        transcript.stowage.into_whole(transcript.messages)
+        transcript.stowage.into_all(transcript.messages)
     }
 }
 

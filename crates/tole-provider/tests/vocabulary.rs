@@ -126,6 +126,10 @@ fn stowed_results_read_as_they_were_pushed_whatever_comes_between() {
                     4 => assert_eq!(transcript, Transcript::from(pushed.clone())),
                     5 => assert_eq!(format!("{transcript:?}"), format!("{pushed:?}")),
                     6 => transcript = transcript.clone(),
+                    7 => {
+                        let step = pushed.chunks(2).nth(start / 2).unwrap_or(&[]);
+                        assert_eq!(transcript.with_results(start / 2 * 2), step);
+                    }
                     _ => assert_eq!(transcript.last(), pushed.last()),
                 }
             }
@@ -136,15 +140,15 @@ fn stowed_results_read_as_they_were_pushed_whatever_comes_between() {
 }
 
 #[test]
-fn only_a_read_that_reaches_a_stowed_result_decodes_it() {
+fn only_a_read_of_the_whole_slice_keeps_what_it_decodes() {
     let mut transcript =
         Transcript::from(vec![calling(&["a"]), Message::Tool(ToolResult::ok("a", "1"))]);
     transcript.stow([(1, r#""1""#.into())]);
     transcript.push(Message::assistant("One."));
     let latest = transcript.latest_reply().map(|(index, reply)| (index, reply.text()));
     assert_eq!(
-        (latest, transcript.len(), transcript.since(2).len()),
-        (Some((2, "One.".into())), 3, 1)
+        (latest, transcript.len(), transcript.since(0).len()),
+        (Some((2, "One.".into())), 3, 3)
     );
     assert_eq!(transcript.stowed(), 1);
     assert_eq!((transcript[1].text().as_str(), transcript.stowed()), ("1", 0));

@@ -69,9 +69,7 @@ impl History {
         let tail = Vec::from(take(&mut self.tail));
         let mut writer = Writer::new(encoder, Json(tail), self.turns);
         writer.results = take(&mut self.results_in_tail);
-        while let Some((message, rest)) = transcript.since(self.encoded).split_first() {
-            let results =
-                &rest[..rest.iter().take_while(|m| matches!(m, Message::Tool(_))).count()];
+        while let Some((message, results)) = transcript.with_results(self.encoded).split_first() {
             let weight = message.weight() + results.iter().map(Message::weight).sum::<usize>();
             self.make_room(&mut writer, weight + weight / 8 + SYNTAX, transcript);
             match message {
