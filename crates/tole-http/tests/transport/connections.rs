@@ -211,3 +211,26 @@ async fn requests_that_follow_each_other_at_once_share_one_connection() {
         () = serve => calls.await.unwrap(),
     }
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_silent_connection_is_probed_within_half_a_minute() {
+    let server = async |mut peer: Peer| {
+        peer.answer(STREAM).await;
+        peer.chunk("heard").await;
+        peer.closed().await;
+    };
+    exchange(server, async |address| {
+        let response = post(&HttpClient::default(), address, Timeouts::default()).await;
+        let mut body = response.unwrap().into_body();
+        body.chunk().await.unwrap();
+        // Each row has a socket's peer, its state (01 is open) and its timer as `kind:ticks`.
+        let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        let mut rows = sockets.lines().map(|row| Vec::from_iter(row.split_whitespace()));
+        let port = format!(":{:04X}", address.port());
+        let ours = rows.find(|row| row[2].ends_with(&port) && row[3] == "01").unwrap();
+        let ticks = ours[5].strip_prefix("02:").expect("the keep-alive timer");
+        assert!(u64::from_str_radix(ticks, 16).unwrap() <= 30 * 100, "{ticks}");
+    })
+    .await;
+}
