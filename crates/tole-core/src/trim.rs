@@ -64,7 +64,7 @@ impl<P: Provider> TrimmingProvider<P> {
             std::mem::replace(kept, Trimmed { cut, ..Trimmed::default() })
         });
         let mut copy = if kept.cut == cut { kept.copy } else { Transcript::new() };
-        let shorten = |(index, message): (usize, &Message)| match message {
+        let shorten = |index, message: &Message| match message {
             Message::Tool(result) if index < cut && saving(message) > 0 => {
                 let mut marker = ToolResult::ok(&result.call_id, MARKER);
                 marker.is_error = result.is_error;
@@ -72,7 +72,7 @@ impl<P: Provider> TrimmingProvider<P> {
             }
             _ => message.clone(),
         };
-        copy.extend((copy.len()..).zip(&*request.transcript.since(copy.len())).map(shorten));
+        copy.extend(map_since(request.transcript, copy.len(), shorten));
 
         let mut shortened = request;
         shortened.transcript = &copy;
@@ -80,6 +80,22 @@ impl<P: Provider> TrimmingProvider<P> {
         memo.with(self.memo_key, |kept| *kept = Trimmed { cut, copy });
         result
     }
+}
+
+/// Goes step by step, so that the results which the transcript has stowed are never all decoded at once.
+fn map_since<T>(
+    transcript: &Transcript,
+    start: usize,
+    map: impl Fn(usize, &Message) -> T,
+) -> Vec<T> {
+    let mut mapped = Vec::new();
+    while let next = start + mapped.len()
+        && next < transcript.len()
+    {
+        let step = transcript.with_results(next);
+        mapped.extend((next..).zip(&*step).map(|(index, message)| map(index, message)));
+    }
+    mapped
 }
 
 fn saving(message: &Message) -> usize {
@@ -92,11 +108,12 @@ fn saving(message: &Message) -> usize {
 /// Where to cut next, or `None` if nothing more can go.
 fn next_cut(transcript: &Transcript, cut: usize, take_all: bool) -> Option<usize> {
     let (latest_reply, _) = transcript.latest_reply()?;
-    let older = transcript.get(cut..latest_reply)?;
-    let available: usize = older.iter().map(saving).sum();
+    let savings = map_since(transcript, cut, |_, message| saving(message));
+    let older = savings.get(..latest_reply.checked_sub(cut)?)?;
+    let available: usize = older.iter().sum();
     let mut wanted = if take_all { available } else { available.div_ceil(2) };
-    let last_to_go = older.iter().position(|message| {
-        wanted = wanted.saturating_sub(saving(message));
+    let last_to_go = older.iter().position(|saved| {
+        wanted = wanted.saturating_sub(*saved);
         wanted == 0
     })?;
     (available > 0).then_some(cut + last_to_go + 1)

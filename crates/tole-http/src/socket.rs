@@ -29,7 +29,7 @@ pub(crate) struct Socket {
 }
 
 impl Socket {
-    pub(crate) fn secure(mut io: MaybeHttpsStream<impl Io + Connection + 'static>) -> Self {
+    pub(crate) fn maybe_tls(mut io: MaybeHttpsStream<impl Io + Connection + 'static>) -> Self {
         if let MaybeHttpsStream::Https(tls) = &mut io {
             // rustls would stop at 64 KiB.
             tls.inner_mut().get_mut().1.set_buffer_limit(Some(GATHERED));

@@ -19,6 +19,8 @@ pub(crate) struct Stowage {
     offered: Mutex<Vec<(usize, Bytes)>>,
     /// A whole copy of the list, made for a reader who borrows it.
     restored: OnceLock<Vec<Message>>,
+    /// Whoever read the whole list is likely to do so at each step, and each time would copy it.
+    is_closed: bool,
 }
 
 impl Stowage {
@@ -54,14 +56,15 @@ impl Stowage {
         self.restored.take().unwrap_or_else(|| self.restore(messages, 0))
     }
 
-    /// Comes before each change to the list. What was restored stays whole until it is offered again.
+    /// Comes before each change to the list.
     pub(crate) fn settle(&mut self, messages: &mut Vec<Message>) {
         if let Some(restored) = self.restored.take() {
-            (*messages, self.stowed) = (restored, BTreeMap::new());
+            (*messages, self.stowed, self.is_closed) = (restored, BTreeMap::new(), true);
         }
         for (index, json) in self.offered.get_mut().drain(..) {
             if let Some(Message::Tool(result)) = messages.get_mut(index)
                 && !result.content.is_empty()
+                && !self.is_closed
             {
                 debug_assert!(decode(&json) == result.content, "result {index} is another text");
                 result.content = String::new();
@@ -78,12 +81,6 @@ impl Stowage {
             }
         }
         messages
-    }
-}
-
-impl Clone for Stowage {
-    fn clone(&self) -> Self {
-        Self { stowed: self.stowed.clone(), ..Self::default() }
     }
 }
 

@@ -14,8 +14,9 @@ use crate::{AssistantMessage, Memo, Message, ToolResult};
 ///
 /// Because a message never changes once it is here, a provider can keep what it has already
 /// encoded in the transcript's [`Memo`] and encode only what is new. Older tool results are then held
-/// only in that form (see [`stow`](Self::stow)), and decoded when the whole slice is read. The
-/// transcript's own methods, such as [`since`](Self::since), decode only what they return.
+/// only in that form (see [`stow`](Self::stow)). The transcript's own methods, such as
+/// [`since`](Self::since), decode only what they return. Reading it as a slice decodes all, once, and
+/// from then on it keeps its own copies.
 ///
 /// Vendors reject a call without a result and a result without a call, so [`push`](Self::push)
 /// repairs both.
@@ -29,7 +30,7 @@ use crate::{AssistantMessage, Memo, Message, ToolResult};
 /// transcript.push(Message::user("Stop!"));
 /// assert!(matches!(&transcript[2], Message::Tool(result) if result.is_error));
 /// ```
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Transcript {
     /// Without the contents that `stowage` has.
     messages: Vec<Message>,
@@ -122,8 +123,10 @@ impl Transcript {
     /// JSON string, quotes included. From the next [`push`](Self::push) on, the transcript shares those
     /// bytes and frees its own copy, so a long history is held once.
     ///
+    /// The bytes must be that very content: they take its place, and only debug builds compare them.
+    ///
     /// # Panics
-    /// Bytes that are no JSON string make a later use of the transcript panic.
+    /// A later use of the transcript panics if they are no JSON string, or in a debug build another text.
     pub fn stow(&self, results: impl IntoIterator<Item = (usize, Bytes)>) {
         self.stowage.offer(results);
     }
@@ -141,6 +144,14 @@ impl Transcript {
     /// Where providers keep their work on the messages so far.
     pub fn memo(&self) -> &Memo {
         &self.memo
+    }
+}
+
+/// A clone is whole, so that it keeps none of a provider's bytes alive.
+impl Clone for Transcript {
+    fn clone(&self) -> Self {
+        let (messages, open_calls) = (self.since(0).into_owned(), self.open_calls.clone());
+        Self { messages, open_calls, weight: self.weight, ..Self::default() }
     }
 }
 

@@ -118,7 +118,7 @@ fn stowed_results_read_as_they_were_pushed_whatever_comes_between() {
                     (random.usize(..pushed.len()), random.usize(..pushed.len() + 2));
                 let json = serde_json::to_vec(&pushed[index].text()).unwrap();
                 transcript.stow([(index, json.into())]);
-                match random.u8(..16) {
+                match random.u8(..32) {
                     0 => assert_eq!(*transcript, pushed),
                     1 => assert_eq!(transcript.since(start), pushed.get(start..).unwrap_or(&[])),
                     2 => assert_eq!(Vec::from(transcript.clone()), pushed),
@@ -140,7 +140,7 @@ fn stowed_results_read_as_they_were_pushed_whatever_comes_between() {
 }
 
 #[test]
-fn only_a_read_of_the_whole_slice_keeps_what_it_decodes() {
+fn only_a_read_of_the_whole_slice_keeps_what_it_decodes_and_ends_the_stowing() {
     let mut transcript =
         Transcript::from(vec![calling(&["a"]), Message::Tool(ToolResult::ok("a", "1"))]);
     transcript.stow([(1, r#""1""#.into())]);
@@ -150,6 +150,9 @@ fn only_a_read_of_the_whole_slice_keeps_what_it_decodes() {
         (latest, transcript.len(), transcript.since(0).len()),
         (Some((2, "One.".into())), 3, 3)
     );
-    assert_eq!(transcript.stowed(), 1);
+    assert_eq!((transcript.clone().stowed(), transcript.stowed()), (0, 1));
     assert_eq!((transcript[1].text().as_str(), transcript.stowed()), ("1", 0));
+    transcript.stow([(1, r#""1""#.into())]);
+    transcript.push(Message::user("And?"));
+    assert_eq!(transcript.stowed(), 0);
 }

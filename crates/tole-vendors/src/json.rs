@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 
 /// The escaper sets aside six bytes for each that it is given, so it gets a long text in pieces.
 const PIECE: usize = 8 << 10;
+/// The escaper loads up to 32 bytes past a text's end. With this behind it, those bytes are ours.
+const PADDING: &str = "................................";
 
 /// A string that is borrowed unless it holds escapes. A bare `Cow` in an `Option` never borrows.
 #[derive(Debug, Default, Deserialize)]
@@ -93,7 +95,7 @@ impl Json {
         for mut rest in parts.iter().copied() {
             while !rest.is_empty() {
                 let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE));
-                let quoted = json_escape_simd::escape(piece);
+                let quoted = json_escape_simd::escape(&[piece, PADDING].concat()[..piece.len()]);
                 self.raw(&quoted[1..quoted.len() - 1]);
                 rest = after;
             }
