@@ -84,13 +84,9 @@ impl Json {
         self
     }
 
-    /// Appends a string. serde_json would look at each byte in turn, a quarter of a step's work.
-    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
-        self.joined(&[text])
-    }
-
-    /// Appends one string made of these parts.
-    pub(crate) fn joined(&mut self, parts: &[&str]) -> &mut Self {
+    /// Appends one string made of these parts. It is for tool results and media, which are most of a
+    /// history: serde_json would look at each of their bytes in turn.
+    pub(crate) fn long_text(&mut self, parts: &[&str]) -> &mut Self {
         self.raw("\"");
         for mut rest in parts.iter().copied() {
             while !rest.is_empty() {
@@ -108,15 +104,15 @@ impl Json {
         self.raw(",\"").raw(name).raw("\":")
     }
 
-    /// Appends `,"name":"text"`.
-    pub(crate) fn field(&mut self, name: &str, text: &str) -> &mut Self {
-        self.key(name).text(text)
+    /// Appends `,"name":value`.
+    pub(crate) fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        self.key(name).value(value)
     }
 
     /// Appends `,"name":value` if there is a value.
     pub(crate) fn optional(&mut self, name: &str, value: Option<impl Serialize>) -> &mut Self {
         match value {
-            Some(value) => self.key(name).value(&value),
+            Some(value) => self.field(name, &value),
             None => self,
         }
     }

@@ -90,7 +90,7 @@ impl<'a> Writer<'a> {
     /// Writes the content of a call's result, and notes where.
     pub(crate) fn result(&mut self, call: &Answered<'_>) -> &mut Json {
         let start = self.json.0.len();
-        let written = start..self.json.text(&call.result.content).0.len();
+        let written = start..self.json.long_text(&[&call.result.content]).0.len();
         if let Some(index) = call.index.filter(|_| written.len() >= WORTH_STOWING) {
             self.results.push((index, written));
         }
@@ -123,9 +123,9 @@ impl Json {
     pub(crate) fn url_of(&mut self, media: &Media) -> &mut Self {
         match &media.source {
             MediaSource::Base64(data) => {
-                self.joined(&["data:", &media.media_type, ";base64,", data])
+                self.long_text(&["data:", &media.media_type, ";base64,", data])
             }
-            MediaSource::Url(url) => self.text(url),
+            MediaSource::Url(url) => self.value(url),
         }
     }
 }

@@ -73,8 +73,7 @@ pub(crate) fn dialect(style: Style) -> Result<&'static dyn Dialect, TargetError>
 /// Writes a tool's name, description and schema into an object that is already open.
 fn describe_tool<'a>(json: &'a mut Json, tool: &ToolSpec, schema_field: &str) -> &'a mut Json {
     json.raw(r#""name":"#)
-        .text(&tool.name)
+        .value(&tool.name)
         .optional("description", Some(&tool.description).filter(|text| !text.is_empty()))
-        .key(schema_field)
-        .value(&crate::encode::schema::portable(&tool.parameters))
+        .field(schema_field, &crate::encode::schema::portable(&tool.parameters))
 }

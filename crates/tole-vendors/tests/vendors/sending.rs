@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tole_http::HttpOptions;
-use tole_provider::{IgnoreEvents, Message, Provider, Request, Transcript};
+use tole_provider::{
+    AssistantMessage, IgnoreEvents, Message, Part, Provider, Request, ToolCall, ToolResult,
+    Transcript,
+};
 use tole_testkit::{Call, Script, Server, Step};
 use tole_vendors::{HttpClient, Style, Target};
 
@@ -78,7 +81,7 @@ async fn the_server_learns_that_a_call_was_dropped() {
 }
 
 #[tokio::test]
-async fn any_text_arrives_as_it_was_written() {
+async fn any_result_arrives_as_it_was_written() {
     let server = Server::builder().start(Step::text("OK.")).unwrap();
     let mut random = fastrand::Rng::with_seed(7);
     let special: Vec<_> = ('\0'..=' ').chain("\"\\/\u{7f}é€😀\u{2028}".chars()).collect();
@@ -91,8 +94,13 @@ async fn any_text_arrives_as_it_was_written() {
         (0..length).map(&mut draw).chain(['.']).collect()
     };
     let lengths = (0..300).chain((8150..8200).step_by(3)).chain([40_000]);
-    let turn = |length| [Message::user(text(length)), Message::assistant(text(length))];
-    let messages = Vec::from_iter(lengths.flat_map(turn).chain([Message::user("Go on.")]));
+    let step = |length: usize| {
+        let id = format!("call{length}");
+        let reply = AssistantMessage::new(vec![Part::Call(ToolCall::new(&id, "read", "{}"))]);
+        [Message::Assistant(reply), Message::Tool(ToolResult::ok(id, text(length)))]
+    };
+    let messages =
+        Vec::from_iter([Message::user("Read.")].into_iter().chain(lengths.flat_map(step)));
     let transcript = Transcript::from(messages.clone());
     for (index, style) in Style::ALL.into_iter().enumerate() {
         let provider = super::connect(super::target(&server, style));

@@ -142,7 +142,6 @@ impl Dialect for Messages {
             step.calls.is_empty() && matches!(said.last(), Some(Part::Opaque { .. }));
         for call in &step.calls {
             let result = &call.result;
-
             let json = writer.block(Role::User, USER).raw(r#"{"type":"tool_result""#);
             json.field("tool_use_id", &call.id);
             let json = if is_blank(&result.content) {
@@ -170,12 +169,14 @@ fn text_block(json: &mut Json, text: &str) {
 }
 
 fn media_block(json: &mut Json, block_type: &str, media: &Media) {
-    json.raw(r#"{"type":"#).text(block_type).raw(r#","source":{"type":"#);
+    json.raw(r#"{"type":"#).value(block_type).raw(r#","source":{"type":"#);
     match &media.source {
-        MediaSource::Base64(data) => {
-            json.text("base64").field("media_type", &media.media_type).field("data", data)
-        }
-        MediaSource::Url(url) => json.text("url").field("url", url),
+        MediaSource::Base64(data) => json
+            .value("base64")
+            .field("media_type", &media.media_type)
+            .key("data")
+            .long_text(&[data]),
+        MediaSource::Url(url) => json.value("url").field("url", url),
     };
     json.raw("}}");
 }

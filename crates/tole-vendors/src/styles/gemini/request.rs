@@ -57,7 +57,7 @@ impl Dialect for Gemini {
 
     fn system(&self, json: &mut Json, text: &str, _: bool) {
         json.raw(r#""systemInstruction":{"parts":[{"text":"#)
-            .text(text)
+            .value(text)
             .raw("}]},")
             .raw(self.opening());
     }
@@ -66,12 +66,14 @@ impl Dialect for Gemini {
         for content in contents {
             let json = writer.block(Role::User, USER);
             let (Content::Image(media) | Content::Document(media)) = content else {
-                json.raw(r#"{"text":"#).text(content.as_text().unwrap_or_default()).raw("}");
+                json.raw(r#"{"text":"#).value(content.as_text().unwrap_or_default()).raw("}");
                 continue;
             };
             match &media.source {
-                MediaSource::Base64(data) => json.raw(r#"{"inlineData":{"data":"#).text(data),
-                MediaSource::Url(url) => json.raw(r#"{"fileData":{"fileUri":"#).text(url),
+                MediaSource::Base64(data) => {
+                    json.raw(r#"{"inlineData":{"data":"#).long_text(&[data])
+                }
+                MediaSource::Url(url) => json.raw(r#"{"fileData":{"fileUri":"#).value(url),
             };
             json.field("mimeType", &media.media_type).raw("}}");
         }
@@ -87,7 +89,7 @@ impl Dialect for Gemini {
                     let thought = matches!(part, Part::Reasoning { .. });
                     if signature.is_some() || !(thought || is_blank(text)) {
                         let json =
-                            writer.block(Role::Assistant, MODEL).raw(r#"{"text":"#).text(text);
+                            writer.block(Role::Assistant, MODEL).raw(r#"{"text":"#).value(text);
                         json.optional("thought", thought.then_some(true));
                         json.optional("thoughtSignature", signature).raw("}");
                     }
@@ -132,6 +134,6 @@ impl Dialect for Gemini {
 fn identify(json: &mut Json, call: &Answered<'_>) -> CallState {
     let state: CallState =
         call.state.and_then(|s| serde_json::from_str(s).ok()).unwrap_or_default();
-    json.raw(r#"{"name":"#).text(&call.name).optional("id", state.has_id.then_some(&call.id));
+    json.raw(r#"{"name":"#).value(&call.name).optional("id", state.has_id.then_some(&call.id));
     state
 }

@@ -62,7 +62,7 @@ impl Dialect for Chat {
     }
 
     fn system(&self, json: &mut Json, text: &str, _: bool) {
-        json.raw(self.opening()).raw(r#"{"role":"system","content":"#).text(text).raw("},");
+        json.raw(self.opening()).raw(r#"{"role":"system","content":"#).value(text).raw("},");
     }
 
     fn user(&self, writer: &mut Writer<'_>, contents: &[Content]) {
@@ -75,7 +75,7 @@ impl Dialect for Chat {
         }
         let json = writer.message(Role::User).raw(r#"{"role":"user","content":"#);
         match contents {
-            [Content::Text(text)] => json.text(text).raw("}"),
+            [Content::Text(text)] => json.value(text).raw("}"),
             _ => json.raw("[").each(contents, |json, part| user_part(json, part, quirks)).raw("]}"),
         };
     }
@@ -151,7 +151,7 @@ fn user_part(json: &mut Json, content: &Content, quirks: &Quirks) {
             json.raw(r#"{"type":"document_url""#).key("document_url").url_of(media).raw("}")
         }
         Content::Document(media) => {
-            json.raw(r#"{"type":"file","file":{"filename":"#).text(DOCUMENT_NAME);
+            json.raw(r#"{"type":"file","file":{"filename":"#).value(DOCUMENT_NAME);
             json.key("file_data").url_of(media).raw("}}")
         }
         other => {
@@ -182,10 +182,7 @@ fn text_and_reasoning(json: &mut Json, step: &Step<'_>, text: Option<&str>, quir
         json.raw("]");
         return;
     }
-    match text {
-        Some(text) => json.field("content", text),
-        None => json.raw(r#","content":null"#),
-    };
+    json.field("content", &text);
     if let Some(details) = details {
         json.raw(r#","reasoning_details":"#).raw(details);
     }
@@ -202,10 +199,10 @@ fn text_and_reasoning(json: &mut Json, step: &Step<'_>, text: Option<&str>, quir
 }
 
 fn tool_call(json: &mut Json, call: &Answered<'_>, needs_signature: bool) {
-    json.raw(r#"{"id":"#).text(&call.id).raw(r#","type":"function","function":{"name":"#);
-    json.text(&call.name).field("arguments", call.arguments).raw("}");
+    json.raw(r#"{"id":"#).value(&call.id).raw(r#","type":"function","function":{"name":"#);
+    json.value(&call.name).field("arguments", call.arguments).raw("}");
     if let Some(signature) = call.state.or(needs_signature.then_some(UNSIGNED)) {
-        json.raw(r#","extra_content":{"google":{"thought_signature":"#).text(signature).raw("}}");
+        json.raw(r#","extra_content":{"google":{"thought_signature":"#).value(signature).raw("}}");
     }
     json.raw("}");
 }

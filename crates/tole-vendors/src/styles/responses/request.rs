@@ -61,7 +61,7 @@ impl Dialect for Responses {
     }
 
     fn system(&self, json: &mut Json, text: &str, _: bool) {
-        json.raw(r#""instructions":"#).text(text).raw(",").raw(self.opening());
+        json.raw(r#""instructions":"#).value(text).raw(",").raw(self.opening());
     }
 
     fn user(&self, writer: &mut Writer<'_>, contents: &[Content]) {
