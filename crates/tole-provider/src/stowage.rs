@@ -42,13 +42,14 @@ impl Stowage {
 
     /// A part of the list. What this decodes is the reader's own.
     pub(crate) fn part<'a>(
-        &self,
+        &'a self,
         messages: &'a [Message],
         part: Range<usize>,
     ) -> Cow<'a, [Message]> {
-        match self.stowed.range(part.clone()).next() {
-            None => messages[part].into(),
-            Some(_) => self.restore(messages[part.clone()].to_vec(), part.start).into(),
+        match (self.restored.get(), self.stowed.range(part.clone()).next()) {
+            (Some(restored), _) => restored[part].into(),
+            (None, None) => messages[part].into(),
+            (None, Some(_)) => self.restore(messages[part.clone()].to_vec(), part.start).into(),
         }
     }
 

@@ -185,19 +185,19 @@ impl From<Transcript> for Vec<Message> {
 
 impl PartialEq for Transcript {
     fn eq(&self, other: &Self) -> bool {
-        **self == **other
+        self.since(0) == other.since(0)
     }
 }
 
 impl std::fmt::Debug for Transcript {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        (**self).fmt(f)
+        self.since(0).fmt(f)
     }
 }
 
 impl Serialize for Transcript {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (**self).serialize(serializer)
+        self.since(0).serialize(serializer)
     }
 }
 

@@ -150,8 +150,12 @@ fn only_a_read_of_the_whole_slice_keeps_what_it_decodes_and_ends_the_stowing() {
         (latest, transcript.len(), transcript.since(0).len()),
         (Some((2, "One.".into())), 3, 3)
     );
+    let json = serde_json::to_string(&transcript).unwrap();
+    let copy: Transcript = serde_json::from_str(&json).unwrap();
+    assert!(copy == transcript && format!("{copy:?}") == format!("{transcript:?}"));
     assert_eq!((transcript.clone().stowed(), transcript.stowed()), (0, 1));
     assert_eq!((transcript[1].text().as_str(), transcript.stowed()), ("1", 0));
+    assert!(matches!(transcript.since(0), std::borrow::Cow::Borrowed(all) if all == &*copy));
     transcript.stow([(1, r#""1""#.into())]);
     transcript.push(Message::user("And?"));
     assert_eq!(transcript.stowed(), 0);

@@ -71,7 +71,6 @@ async fn a_reused_connection_that_closes_is_stale_and_not_resent() {
         let mut body = post(&client, address, Timeouts::default()).await.unwrap().into_body();
         assert_eq!(body.chunk().await.unwrap().unwrap(), "last event");
         body.drain().await;
-
         fetch(&client, address, Timeouts::default()).await.unwrap_err()
     });
     let error = error.await;
