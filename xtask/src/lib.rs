@@ -1,4 +1,9 @@
-//! Compiles the code blocks of the README and the manual, as documentation tests.
+//! What xtask shares with the benchmarks. It also compiles the code blocks of the README and the manual,
+//! as documentation tests.
+
+mod cargo;
+
+pub use cargo::cargo_in;
 
 macro_rules! pages {
     ($($name:ident)*) => {

@@ -12,14 +12,8 @@ pub(crate) fn root() -> &'static Path {
 
 /// A cargo command. `words` is split at spaces; add paths with [`Command::arg`].
 pub(crate) fn cargo(words: &str) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.args(words.split_whitespace()).current_dir(root());
-    // `cargo run` describes xtask in variables that ring's build script watches. Passed on, they would
-    // rebuild all that depends on ring whenever this cargo and another took turns.
-    let describes_xtask =
-        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    names.filter(describes_xtask).for_each(|name| _ = command.env_remove(name));
+    let mut command = xtask::cargo_in(root());
+    command.args(words.split_whitespace());
     command
 }
 

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
+use xtask::cargo_in;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
@@ -69,7 +70,7 @@ impl Client {
 
     pub fn run_example(self) -> anyhow::Result<()> {
         let example = format!("{}_under_tole", self.name().replace('-', "_"));
-        let mut run = cargo(bench_folder());
+        let mut run = cargo_in(bench_folder());
         run.args(["run", "--release", "--package", &self.package(), "--example", &example]);
         print!("{}", output(&mut run)?);
         Ok(())
@@ -81,7 +82,7 @@ impl Client {
             Self::Tole => (repository(), "tole-core".to_owned()),
             _ => (bench_folder().to_owned(), self.package()),
         };
-        let mut tree = cargo(&folder);
+        let mut tree = cargo_in(&folder);
         tree.args([
             "tree",
             "--edges",
@@ -125,7 +126,7 @@ fn build(folder: &Path, packages: &[String], program: &str) -> anyhow::Result<Pa
     struct Message {
         executable: Option<PathBuf>,
     }
-    let mut build = cargo(folder);
+    let mut build = cargo_in(folder);
     build.args(["build", "--release", "--message-format=json-render-diagnostics"]);
     build.args(packages.iter().flat_map(|package| ["--package", package]));
     let messages = output(&mut build)?;
@@ -134,21 +135,6 @@ fn build(folder: &Path, packages: &[String], program: &str) -> anyhow::Result<Pa
     programs
         .find(|path| path.ends_with(program))
         .with_context(|| format!("cargo built no `{program}`"))
-}
-
-fn cargo(folder: &Path) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(folder);
-    // `cargo run` describes this package in variables that some build scripts watch, so passing
-    // them on would rebuild what a plain `cargo build` has just built.
-    for (name, _) in std::env::vars_os() {
-        if name.to_str().is_some_and(|name| {
-            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
-        }) {
-            cargo.env_remove(name);
-        }
-    }
-    cargo
 }
 
 /// What a command prints, if it succeeds.
